@@ -1,0 +1,1 @@
+"""The five concepts (pilot, problem, solver, certificate, registry), results and errors."""

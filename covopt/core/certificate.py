@@ -1,0 +1,98 @@
+"""Whether an answer stands, recomputed from the problem, the data and the returned points."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from covopt.core.arrays import largest
+from covopt.core.conic import ConicForm, violation
+from covopt.core.instance import Instance
+from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How far an answer is from optimal, and how that is known.
+
+    `objective`, `lower_bound` and `gap` refer to the problem's documented formula. The answer is
+    `certified` when `relative_gap`, which is |gap| / max(1, |objective|) on the well-scaled
+    problem, and `infeasibility` are both within `tol`.
+
+    With `kind` "bound" the dual point was made feasible, so the lower bound is proved. With
+    "residual" it holds up to the KKT residuals of the conic form, which `infeasibility` includes.
+    `scope` is the set over which the answer is optimal.
+    """
+
+    certified: bool
+    objective: float
+    lower_bound: float
+    gap: float
+    relative_gap: float
+    infeasibility: float
+    tol: float
+    kind: Literal["bound", "residual"]
+    scope: Literal["global", "delta2s", "local"] = "global"
+    global_lower_bound: float | None = None
+
+    def __str__(self) -> str:
+        return (
+            f"{'certified' if self.certified else 'NOT certified'} to {self.tol:g} "
+            f"({self.kind}, scope {self.scope}): relative gap {self.relative_gap:.1e}, "
+            f"infeasibility {self.infeasibility:.1e}"
+        )
+
+
+def has_closed_form(problem: Problem[Any]) -> bool:
+    """Whether the problem's NumPy formulas describe all that it declares."""
+    return (
+        isinstance(problem, BoundedProblem)
+        and problem.keeps_its_formulas()
+        and not problem.constraints
+    )
+
+
+def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
+    """Judge `point.solution`, using the point's multipliers only as a hint for the bound."""
+    kind: Literal["bound", "residual"] = "bound" if has_closed_form(problem) else "residual"
+    if not np.isfinite(point.solution).all():
+        objective, bound, infeasibility = np.inf, -np.inf, np.inf
+    elif kind == "bound" and isinstance(problem, BoundedProblem):
+        objective = problem.objective(instance, point.solution)
+        infeasibility = problem.infeasibility(instance, point.solution)
+        bound = problem.lower_bound(instance, point)
+    else:
+        objective, bound, infeasibility = _residuals(problem, instance, point)
+    # A point that beats the bound does so by being infeasible, so that counts against it too.
+    gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
+    relative_gap = abs(gap) / max(1.0, abs(objective)) if np.isfinite(gap) else np.inf
+    units = instance.units
+    certificate = Certificate(
+        certified=bool(relative_gap <= tol and infeasibility <= tol),
+        objective=units.objective * objective + units.shift,
+        lower_bound=units.objective * bound + units.shift,
+        gap=units.objective * gap,
+        relative_gap=relative_gap,
+        infeasibility=infeasibility,
+        tol=tol,
+        kind=kind,
+    )
+    return problem.qualify(instance, point, certificate)
+
+
+def _residuals(
+    problem: Problem[Any], instance: Instance, point: Point
+) -> tuple[float, float, float]:
+    """Objective and violations at the returned matrix; dual value and residual from the cones."""
+    conic: ConicForm = point.conic or problem.conic_form(instance)
+    bound, dual_residual = conic.dual_value_and_residual() if point.conic else (-np.inf, np.inf)
+    declaration = conic.declaration
+    variable = declaration.variable
+    variable.save_value(point.solution)
+    violations = [dual_residual, largest(variable.project(point.solution) - point.solution)]
+    with np.errstate(all="ignore"):
+        violations += map(violation, declaration.all_constraints())
+        objective = float(declaration.objective.value)
+    if isinstance(problem, SmoothProblem):
+        objective = problem.objective(instance, point.solution)
+    return objective, bound, largest(np.array(violations))

@@ -1,0 +1,36 @@
+"""What covopt raises and warns."""
+
+from collections.abc import Hashable, Iterable
+
+
+class InputError(ValueError):
+    """The data or a parameter cannot be used. The message names the cause."""
+
+
+class NoSolutionError(Exception):
+    """The problem is infeasible or unbounded.
+
+    `columns` are the labels involved, and `constraints` the names of the constraints in conflict.
+    Where a larger penalty cures it, `least_lam` is the infimum: every λ above it works.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        least_lam: float | None = None,
+        columns: Iterable[Hashable] = (),
+        constraints: Iterable[str] = (),
+    ) -> None:
+        super().__init__(message)
+        self.least_lam = least_lam
+        self.columns = tuple(columns)
+        self.constraints = tuple(constraints)
+
+
+class SolverError(RuntimeError):
+    """The solver returned neither a point nor a proof that there is none."""
+
+
+class UncertifiedWarning(UserWarning):
+    """The answer misses the tolerance."""

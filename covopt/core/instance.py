@@ -1,0 +1,86 @@
+"""A problem's data on a scale that suits solvers, and the way back to the user's units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from covopt.core.arrays import Array, Matrix, largest
+from covopt.core.pilot import Pilot
+
+Target: TypeAlias = Literal["covariance", "precision"]
+Extended = TypeVar("Extended", bound="Instance")
+Scale = TypeVar("Scale", float, Array)
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The factors that turn well-scaled quantities into the user's, entry by entry.
+
+    The user's objective is `objective`·(well-scaled objective) + `shift`. `dual` is the factor
+    for the multipliers of the problem's own constraints.
+    """
+
+    solution: Matrix | float = 1.0
+    objective: float = 1.0
+    shift: float = 0.0
+    dual: Matrix | float = 1.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Instance:
+    """What a problem is solved on. Problems subclass it to add their own arrays.
+
+    `matrix` is the well-scaled pilot. `chosen` holds the parameters that were left to the data.
+    """
+
+    pilot: Pilot
+    matrix: Matrix
+    units: Units = field(default_factory=Units)
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def p(self) -> int:
+        return len(self.matrix)
+
+    def extended(self, kind: type[Extended], **fields: Any) -> Extended:
+        """The same data as a subclass, with its further or changed fields."""
+        return kind(**{**vars(self), **fields})
+
+
+def correlation_scale(pilot: Pilot, target: Target) -> Instance:
+    """R = D⁻¹AD⁻¹, with a covariance mapped back as DXD and a precision as D⁻¹XD⁻¹."""
+    deviations = pilot.deviations()
+    if (pilot.matrix.diagonal() == 1).all():
+        return Instance(pilot=pilot, matrix=pilot.matrix)
+    scale = np.outer(deviations, deviations)
+    np.fill_diagonal(scale, pilot.matrix.diagonal())
+    return Instance(
+        pilot=pilot,
+        matrix=pilot.matrix / scale,
+        units=Units(solution=scale if target == "covariance" else 1 / scale),
+        notes=("Solved on the correlation scale, to which the parameters and objective refer.",),
+    )
+
+
+def power_of_two(size: Scale) -> Scale:
+    """The nearest power of two: scaling by it loses no digit."""
+    result: Scale = np.exp2(np.round(np.log2(size)))
+    return result
+
+
+def given_scale(pilot: Pilot, target: Target, degree: int) -> tuple[Instance, float]:
+    """A/c and the one size c, for a problem that changes if its columns are rescaled apart.
+
+    `degree` is that of the objective in the solution. Constraints count as having the solution's
+    units for a covariance, and none for a precision.
+    """
+    size = float(np.abs(pilot.matrix.diagonal()).mean()) or largest(pilot.matrix) or 1.0
+    size = float(power_of_two(size))
+    factor = size if target == "covariance" else 1 / size
+    objective = factor**degree
+    dual = objective / size if target == "covariance" else objective
+    units = Units(solution=factor, objective=objective, dual=dual)
+    return Instance(pilot=pilot, matrix=pilot.matrix / size, units=units), size

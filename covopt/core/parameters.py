@@ -1,0 +1,143 @@
+"""Parameters, read from a signature and its docstring, and checks on their values."""
+
+import inspect
+import re
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from covopt.core.arrays import Matrix, Vector
+from covopt.core.errors import InputError
+from covopt.core.phrases import listing
+from covopt.core.pilot import checked_symmetric
+from covopt.core.table import Labels, as_numbers, as_square, order_of
+
+REQUIRED = inspect.Parameter.empty
+
+_SCALARS: dict[type, tuple[str, tuple[type, ...]]] = {
+    bool: ("True or False", (bool, np.bool_)),
+    int: ("a whole number", (Integral,)),
+    float: ("a number", (Real,)),
+    str: ("text", (str,)),
+    types.NoneType: ("None", (types.NoneType,)),
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One argument of a problem, pilot or structure.
+
+    `kinds` are the classes in its annotation (`np.ndarray` stands for any array or frame), and
+    `choices` the literal values.
+    """
+
+    name: str
+    kinds: tuple[type, ...]
+    choices: tuple[Any, ...]
+    default: Any
+    help: str
+
+    def check(self, value: Any) -> None:
+        if self._accepts(value):
+            return
+        wanted = [repr(choice) for choice in self.choices] + [
+            _SCALARS[kind][0] if kind in _SCALARS else f"of type {kind.__name__}"
+            for kind in self.kinds
+        ]
+        given = repr(value) if np.isscalar(value) or value is None else type(value).__name__
+        raise InputError(f"{self.name} must be {' or '.join(wanted)}, not {given}.")
+
+    def _accepts(self, value: Any) -> bool:
+        if isinstance(value, str | Integral) and value in self.choices:
+            return True
+        return any(_is_of_kind(value, kind) for kind in self.kinds)
+
+
+def _is_of_kind(value: Any, kind: type) -> bool:
+    if kind is np.ndarray:
+        return hasattr(value, "__array__") or isinstance(value, list | tuple)
+    if kind in (int, float) and isinstance(value, bool):
+        return False
+    return isinstance(value, _SCALARS[kind][1] if kind in _SCALARS else kind)
+
+
+@cache
+def parameters_of(source: Callable[..., Any]) -> tuple[Parameter, ...]:
+    """The arguments of a dataclass or function, with help from its 'Parameters' section."""
+    try:
+        hints = typing.get_type_hints(source)
+    except NameError:  # a plug-in whose annotations name types that only a type checker imports
+        hints = {}
+    described = _descriptions(source)
+    return tuple(
+        Parameter(
+            name,
+            *_kinds_and_choices(hints.get(name, Any)),
+            argument.default,
+            described.get(name, ""),
+        )
+        for name, argument in inspect.signature(source).parameters.items()
+        if name != "constraints"
+    )
+
+
+def _kinds_and_choices(hint: Any) -> tuple[tuple[type, ...], tuple[Any, ...]]:
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    kinds: list[type] = []
+    choices: list[Any] = []
+    for member in typing.get_args(hint) if is_union else (hint,):
+        origin = typing.get_origin(member) or member
+        if origin is Literal:
+            choices += typing.get_args(member)
+        else:
+            kinds.append(origin if isinstance(origin, type) and origin is not Any else object)
+    return tuple(kinds), tuple(choices)
+
+
+def _descriptions(source: Callable[..., Any]) -> dict[str, str]:
+    described = {}
+    for owner in reversed(getattr(source, "__mro__", (source,))):
+        section = inspect.cleandoc(owner.__doc__ or "").partition("Parameters\n----------\n")[2]
+        for name, text in re.findall(r"^(\w+).*\n((?: +.+\n?)+)", section, re.MULTILINE):
+            described[name] = " ".join(text.split())
+    return described
+
+
+def headline(source: object) -> str:
+    """The first line of the docstring."""
+    return inspect.cleandoc(source.__doc__ or "").partition("\n")[0]
+
+
+def require_nonnegative(**values: Any) -> None:
+    """Each value, if given, is a finite number ≥ 0 or an array of them."""
+    for name, value in values.items():
+        numbers = as_numbers(0.0 if value is None else value, name)
+        wrong = numbers[~(np.isfinite(numbers) & (numbers >= 0))]
+        if wrong.size:
+            raise InputError(f"{name} must be finite and not negative, not {listing(wrong, 3)}.")
+
+
+def entrywise(value: Any, labels: Labels, name: str) -> Matrix:
+    """A number or a symmetric matrix as one value an entry, matched to the data by label."""
+    if np.ndim(value) == 0:
+        return np.full((len(labels), len(labels)), float(value))
+    square = checked_symmetric(as_square(value, name), name)
+    order = order_of(square.labels, labels, name)
+    return square.values[np.ix_(order, order)]
+
+
+def columnwise(value: Any, labels: Labels, name: str) -> Vector:
+    """A parameter with one value a variable; a series or a one-row table is matched by label."""
+    values = as_numbers(value, name).ravel()
+    own = tuple(range(len(values)))
+    if hasattr(value, "iloc") and len(value) == len(values):
+        own = tuple(value.index)
+    elif hasattr(value, "columns") and len(value.columns) == len(values):
+        own = tuple(value.columns)
+    return values[order_of(own, labels, name)]

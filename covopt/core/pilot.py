@@ -1,0 +1,122 @@
+"""The pilot: the symmetric matrix that an estimator starts from."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Matrix, Vector, symmetric_part
+from covopt.core.errors import InputError
+from covopt.core.phrases import columns_named, listing
+from covopt.core.table import Labels, Table, as_square, checked_labels
+
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Pilot:
+    """A symmetric matrix with its sample size and labels.
+
+    Wrap a covariance or correlation matrix as `Pilot(S, n=200)`; the functions in `covopt.pilots`
+    make one from observations. Those also keep the `table` and the `recipe`, so that
+    `recipe(rows)` recomputes the pilot on a subsample.
+    """
+
+    matrix: Matrix
+    n: int | None
+    labels: Labels
+    notes: tuple[str, ...]
+    details: Mapping[str, Any]
+    table: Table | None
+    recipe: Callable[[Any], "Pilot"] | None
+
+    def __init__(
+        self,
+        matrix: Any,
+        n: int | None = None,
+        labels: Sequence[Hashable] | None = None,
+        *,
+        notes: Sequence[str] = (),
+        details: Mapping[str, Any] | None = None,
+        table: Table | None = None,
+        recipe: Callable[[Any], "Pilot"] | None = None,
+    ) -> None:
+        square = as_square(matrix, "The matrix")
+        labels = square.labels if labels is None else checked_labels(labels, len(square.labels))
+        symmetric = checked_symmetric(Table(square.values, labels, square.notes), "The matrix")
+        symmetric.values.flags.writeable = False
+        vars(self).update(
+            matrix=symmetric.values,
+            n=_checked_sample_size(n),
+            labels=labels,
+            notes=(*notes, *symmetric.notes),
+            details=dict(details or {}),
+            table=table,
+            recipe=recipe,
+        )
+
+    def __repr__(self) -> str:
+        return f"Pilot(p={self.p}, n={self.n})"
+
+    @property
+    def p(self) -> int:
+        return len(self.matrix)
+
+    def deviations(self) -> Vector:
+        """The square roots of the diagonal, which must be positive."""
+        variances = self.matrix.diagonal()
+        if (variances <= 0).any():
+            named = columns_named(self.labels[j] for j in np.flatnonzero(variances <= 0))
+            raise InputError(f"The variance is not positive in {named}. Drop or correct them.")
+        return np.sqrt(variances)
+
+    def sample_size(self, purpose: str) -> int:
+        if self.n is None:
+            raise InputError(
+                f"{purpose} needs the sample size: pass Pilot(matrix, n=...), "
+                "or --n on the command line."
+            )
+        return self.n
+
+    def rate(self, purpose: str) -> float:
+        """√(log p / n), the order of the largest error in a correlation matrix."""
+        return float(np.sqrt(np.log(max(self.p, 2)) / self.sample_size(purpose)))
+
+
+def _checked_sample_size(n: Any) -> int | None:
+    if n is None:
+        return None
+    if not isinstance(n, Real) or not float(n).is_integer() or float(n) < 2:
+        raise InputError(f"The sample size n must be a whole number, 2 or more, not {n!r}.")
+    return int(float(n))
+
+
+def asymmetry(matrix: Matrix) -> Matrix:
+    """|Aᵢⱼ − Aⱼᵢ| relative to the size of that pair and of its two diagonal entries."""
+    root = np.sqrt(np.abs(matrix.diagonal()))
+    size = np.outer(root, root) + np.abs(symmetric_part(matrix))
+    result: Matrix = np.abs(matrix - matrix.T) / np.maximum(size, 1e-300 + 1e-16 * size.max())
+    return result
+
+
+def checked_symmetric(square: Table, what: str) -> Table:
+    """The finite, symmetric matrix. Rounding is averaged away and noted; more is refused."""
+    values, labels = square.values, square.labels
+    finite = np.isfinite(values)
+    if not finite.all():
+        pairs = np.argwhere(np.triu(~(finite & finite.T)))
+        named = listing(f"({labels[i]}, {labels[j]})" for i, j in pairs)
+        raise InputError(f"{what} has missing or infinite entries at {named}.")
+    if np.array_equal(values, values.T):
+        return square
+    relative = asymmetry(values)
+    i, j = np.unravel_index(relative.argmax(), relative.shape)
+    if relative[i, j] > _ROUNDING:
+        raise InputError(
+            f"{what} is not symmetric: entry ({labels[i]!r}, {labels[j]!r}) is "
+            f"{values[i, j]:.8g} and its mirror image is {values[j, i]:.8g}."
+        )
+    note = f"{what} was asymmetric by rounding ({relative[i, j]:.0e}); its triangles were averaged."
+    return Table(symmetric_part(values), labels, (*square.notes, note))

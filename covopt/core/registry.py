@@ -1,0 +1,62 @@
+"""Names for problems, solvers, pilots and structures."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from covopt.core.errors import InputError
+from covopt.core.phrases import choices_for
+
+ENTRY_POINT_GROUP = "covopt.plugins"
+
+Factory = Callable[..., Any]
+F = TypeVar("F", bound=Factory)
+
+
+class Registry:
+    """Classes or functions by name, filled by `@registry.register("name")`."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._entries: dict[str, Factory] = {}
+
+    def register(self, name: str) -> Callable[[F], F]:
+        def add(entry: F) -> F:
+            if name in self._entries:
+                raise InputError(f"A {self.kind} named {name!r} is already registered.")
+            self._entries[name] = entry
+            return entry
+
+        return add
+
+    def name_of(self, entry: Factory) -> str:
+        """The registered name, or else the Python one."""
+        names = (name for name, known in self._entries.items() if known is entry)
+        return next(names, entry.__name__)
+
+    def __contains__(self, name: str) -> bool:
+        if name not in self._entries:
+            _load_plugins()
+        return name in self._entries
+
+    def __getitem__(self, name: str) -> Factory:
+        if name not in self:
+            raise InputError(f"There is no {self.kind} named {name!r}. {choices_for(name, self)}")
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        _load_plugins()
+        return iter(sorted(self._entries))
+
+
+def _load_plugins() -> None:
+    """Import the modules that installed packages advertise; their decorators do the rest."""
+    from importlib.metadata import entry_points
+
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        entry_point.load()
+
+
+problems = Registry("problem")
+solvers = Registry("solver")
+pilots = Registry("pilot")
+structures = Registry("structure")

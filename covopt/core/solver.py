@@ -1,0 +1,56 @@
+"""What a solver is given and what it returns. It never grades itself."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from covopt.core.arrays import Array
+from covopt.core.instance import Instance
+from covopt.core.problem import Point, Problem
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The tolerance of the certificate to come, and a deadline on `time.monotonic`."""
+
+    tol: float
+    deadline: float = inf
+
+    def remaining(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def expired(self) -> bool:
+        return self.remaining() <= 0
+
+    def status(self, converged: bool) -> str:
+        """The word for how an iteration ended."""
+        return "optimal" if converged else "time limit" if self.expired() else "stalled"
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A solver's best point, and its own opinion of it as `status`.
+
+    A solver that doubts there is a solution adds a `ray` for `BoundedProblem.refute` to check.
+    The cvxpy route checks its own rays, and gives the names of the constraints in `conflict`.
+    """
+
+    point: Point | None
+    status: str
+    iterations: int = 0
+    ray: Array | None = None
+    conflict: tuple[str, ...] | None = None
+
+
+class Solver(ABC):
+    """Takes a problem, or declines it with a reason."""
+
+    @abstractmethod
+    def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
+        """Why this solver cannot take the problem, or None if it can."""
+
+    @abstractmethod
+    def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
+        """Propose a primal and a dual point for the well-scaled problem."""

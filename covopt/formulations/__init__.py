@@ -1,0 +1,1 @@
+"""One module per estimator: its formula, cvxpy declaration, dual bound and reference."""

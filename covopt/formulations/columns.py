@@ -1,0 +1,190 @@
+"""Precision matrices from one linear program a column: CLIME and both stages of ACLIME."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from covopt.core.arrays import (
+    Array,
+    Indices,
+    Matrix,
+    is_positive_definite,
+    shifted,
+    symmetric_part,
+    times_sparse,
+)
+from covopt.core.declaration import Declaration, Within
+from covopt.core.instance import Instance, Target, Units, power_of_two
+from covopt.core.problem import BoundedProblem, Point, Reading
+from covopt.formulations.infeasible import SINGULAR, lam_too_small
+
+Symmetrize: TypeAlias = Literal["smaller", "average"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ColumnInstance(Instance):
+    """For each j in `columns`, with the j-th columns b, c, r and κ of the other arrays:
+
+        minimise Σ cᵢ|wᵢ|   subject to   |Aw − b|ᵢ ≤ λrᵢ + κᵢwⱼ
+
+    The arrays may be broadcast views, and then take no memory.
+    """
+
+    columns: Indices
+    lam: float
+    target: Matrix
+    cost: Matrix
+    radius: Matrix
+    slope: Matrix
+
+    @property
+    def own(self) -> tuple[Indices, Indices]:
+        """Where each column's own entry wⱼ stands."""
+        return self.columns, np.arange(len(self.columns))
+
+
+def column_instance(
+    base: Instance,
+    lam: float,
+    *,
+    ridge: float = 0.0,
+    radius: Array | float = 1.0,
+    slope: Array | float = 0.0,
+) -> ColumnInstance:
+    """min ‖w‖₁ subject to |(A + ridge·I)w − eⱼ|ᵢ ≤ λrᵢⱼ + κᵢⱼwⱼ, for A = `base.matrix`.
+
+    Columns on different scales are evened out, which moves the scales into c, r and κ.
+    """
+    matrix = shifted(base.matrix, ridge) if ridge else base.matrix
+    units, cost = base.units, np.ones(())
+    sizes = power_of_two(np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0)))
+    if (sizes != 1).any():
+        scale, ratio = np.outer(sizes, sizes), sizes / sizes[:, None]
+        typical = float(power_of_two(np.exp(np.log(scale).mean())))
+        matrix, cost = matrix / scale, typical / scale
+        radius, slope = radius * ratio, slope / scale
+        units = Units(units.solution / scale, objective=1 / typical, dual=ratio / typical)
+    return base.extended(
+        ColumnInstance,
+        matrix=matrix,
+        units=units,
+        columns=np.arange(base.p),
+        lam=float(lam),
+        target=np.eye(base.p),
+        cost=np.broadcast_to(cost, matrix.shape),
+        radius=np.broadcast_to(radius, matrix.shape),
+        slope=np.broadcast_to(slope, matrix.shape),
+    )
+
+
+class ColumnProblem(BoundedProblem[ColumnInstance]):
+    """The linear programs of `ColumnInstance`.
+
+    With u minus the multiplier of the constraint, a column's optimum is at least
+    b·u − λ r·|u| whenever |Au + (κ·|u|)eⱼ| ≤ c. Scaling u down makes that hold.
+    """
+
+    estimates: ClassVar[Target] = "precision"
+
+    def declare(self, instance: ColumnInstance) -> Declaration:
+        import cvxpy as cp
+
+        W = cp.Variable(instance.target.shape)
+        width = instance.lam * instance.radius
+        if instance.slope.any():
+            own = cp.reshape(W[instance.own], (1, len(instance.columns)), order="C")
+            width = width + cp.multiply(instance.slope, np.ones((instance.p, 1)) @ own)
+        residual = Within.radius(instance.matrix @ W - instance.target, width)
+        return Declaration(W, cp.sum(cp.multiply(instance.cost, cp.abs(W))), {"residual": residual})
+
+    def split(self, instance: ColumnInstance) -> Sequence[ColumnInstance]:
+        def column(j: int) -> ColumnInstance:
+            return replace(
+                instance,
+                columns=instance.columns[[j]],
+                target=instance.target[:, [j]],
+                cost=instance.cost[:, [j]],
+                radius=instance.radius[:, [j]],
+                slope=instance.slope[:, [j]],
+            )
+
+        return [column(j) for j in range(len(instance.columns))]
+
+    def objective(self, instance: ColumnInstance, solution: Matrix) -> float:
+        return float(_column_sums(instance.cost, np.abs(solution)).sum())
+
+    def infeasibility(self, instance: ColumnInstance, solution: Matrix) -> float:
+        """How much larger λ would have to be."""
+        excess = np.abs(times_sparse(instance.matrix, solution) - instance.target)
+        excess -= instance.slope * solution[instance.own]
+        excess /= instance.radius
+        return max(0.0, float(excess.max()) - instance.lam)
+
+    def lower_bound(self, instance: ColumnInstance, point: Point) -> float:
+        dual = -point.duals.get("residual", np.zeros_like(point.solution))
+        gain, width, prices = _dual_terms(instance, dual)
+        overshoot = np.maximum(prices.max(axis=0), 1.0)
+        return float((np.maximum(gain - instance.lam * width, 0) / overshoot).sum())
+
+    def refute(self, instance: ColumnInstance, ray: Array) -> None:
+        """A column u with Au = 0 shows that no w exists for λ below b·u / r·|u|."""
+        gain, width, prices = _dual_terms(instance, ray)
+        is_null = (prices * instance.cost).max(axis=0) < SINGULAR * np.abs(ray).sum(axis=0)
+        infeasible = np.flatnonzero(is_null & (gain > instance.lam * width))
+        if infeasible.size:
+            least = gain[infeasible] / width[infeasible]
+            worst_first = instance.columns[infeasible[np.argsort(-least.round(9), kind="stable")]]
+            raise lam_too_small(instance, instance.lam, float(least.max()), worst_first)
+
+
+def _column_sums(a: Matrix, b: Matrix) -> Array:
+    sums: Array = np.einsum("ij,ij->j", a, b)
+    return sums
+
+
+def _dual_terms(instance: ColumnInstance, dual: Matrix) -> tuple[Array, Array, Matrix]:
+    """b·u and r·|u| for each column, and |Au + (κ·|u|)eⱼ| / c."""
+    size = np.abs(dual)
+    prices = times_sparse(instance.matrix, dual)
+    prices[instance.own] += _column_sums(instance.slope, size)
+    np.abs(prices, out=prices)
+    prices /= instance.cost
+    return _column_sums(instance.target, dual), _column_sums(instance.radius, size), prices
+
+
+def symmetrized(solution: Matrix, rule: Symmetrize) -> Matrix:
+    """The average of Wᵢⱼ and Wⱼᵢ, or the one of smaller magnitude (Cai, Liu and Luo 2011)."""
+    if rule == "average":
+        return symmetric_part(solution)
+    # Decide above the diagonal and mirror: a tie of opposite signs would otherwise stay asymmetric.
+    rows, columns = np.divmod(np.flatnonzero(solution != 0), len(solution))
+    rows, columns = rows[rows <= columns], columns[rows <= columns]
+    upper, lower = solution[rows, columns], solution[columns, rows]
+    estimate = np.zeros_like(solution)
+    estimate[rows, columns] = estimate[columns, rows] = np.where(
+        np.abs(upper) <= np.abs(lower), upper, lower
+    )
+    return estimate
+
+
+def precision_notes(estimate: Matrix) -> tuple[str, ...]:
+    """What a reader of a precision estimate must know before using it."""
+    notes = []
+    if len(estimate) > 1 and np.count_nonzero(estimate) == np.count_nonzero(estimate.diagonal()):
+        notes.append("The graph has no edges; a smaller penalty would add some.")
+    if (estimate.diagonal() <= 0).any():
+        notes.append("The estimate is not positive definite: its diagonal is not positive.")
+    elif not is_positive_definite(estimate):
+        notes.append("The estimate is not positive definite.")
+    return tuple(notes)
+
+
+def symmetrized_reading(solution: Matrix, rule: Symmetrize) -> Reading:
+    estimate = symmetrized(solution, rule)
+    note = (
+        f"The certificate is for the column-wise solution. The estimate is its symmetrisation "
+        f"({rule}), which need not satisfy the constraints."
+    )
+    return Reading(estimate, (note, *precision_notes(estimate)))

@@ -1,0 +1,91 @@
+"""Problems of the form: minimise f(X) subject to X ⪰ εI, where f has a simple proximal map."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from covopt.core.arrays import (
+    Matrix,
+    Vector,
+    floor_deficit,
+    is_positive_definite,
+    largest,
+    rounding_level,
+    semidefinite,
+    shifted,
+)
+from covopt.core.instance import Instance
+from covopt.core.problem import BoundedProblem, Point
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FloorInstance(Instance):
+    floor: float
+
+
+Floored = TypeVar("Floored", bound=FloorInstance)
+
+
+class FloorProblem(BoundedProblem[Floored]):
+    """For every Z ⪰ 0, the optimum is at least the minimum of f(X) − ⟨Z, X − εI⟩.
+
+    The declaration must name the constraint X ⪰ εI "floor".
+    """
+
+    @abstractmethod
+    def prox(self, instance: Floored, target: Matrix, pull: float) -> Matrix:
+        """argmin f(X) + (pull/2)‖X − target‖², with the entrywise constraints part of f."""
+
+    @abstractmethod
+    def dual_value(self, instance: Floored, multiplier: Matrix) -> float:
+        """The Lagrangian's minimum over X, for a positive semidefinite multiplier."""
+
+    def unconstrained(self, instance: Floored) -> Matrix:
+        """The minimiser of f without the floor."""
+        return instance.matrix
+
+    def typical_curvature(self, instance: Floored) -> float:
+        """The scale of f's second derivative, as a first `pull`."""
+        return 1.0
+
+    def duals(self, instance: Floored, multiplier: Matrix) -> dict[str, Any]:
+        """The multipliers of all declared constraints, given that of the floor under `prox`'s f."""
+        return {"floor": multiplier}
+
+    def lower_bound(self, instance: Floored, point: Point) -> float:
+        multiplier = point.duals.get("floor", np.zeros_like(instance.matrix))
+        return self.dual_value(instance, semidefinite(multiplier))
+
+    def infeasibility(self, instance: Floored, solution: Matrix) -> float:
+        return max(largest(solution - solution.T), floor_deficit(solution, instance.floor))
+
+    def restore(self, instance: Floored, solution: Matrix) -> Matrix:
+        """Raise the diagonal, which keeps every zero."""
+        return shifted(solution, lift(solution, instance.floor))
+
+
+def lift(matrix: Matrix, floor: float) -> float:
+    """The shift that puts the eigenvalues above the floor by more than rounding can undo."""
+    margin = rounding_level(matrix)
+    if is_positive_definite(shifted(matrix, -floor - margin)):
+        return 0.0
+    deficit = floor_deficit(matrix, floor)
+    # A singular semidefinite matrix meets a floor of zero as it is.
+    return deficit + 2 * margin if deficit or floor else 0.0
+
+
+def shrunk_to_floor(matrix: Matrix, diagonal: Vector, floor: float) -> Matrix:
+    """The matrix with the given diagonal, its other entries shrunk until it meets the floor."""
+    result = matrix.copy()
+    np.fill_diagonal(result, diagonal)
+    room = float(diagonal.min()) - floor
+    result *= room / (room + lift(result, floor))
+    np.fill_diagonal(result, diagonal)
+    return result
+
+
+def distance_moved(instance: Instance, solution: Matrix) -> Matrix:
+    """The solution less the matrix it was fitted to, in the solution's units."""
+    return solution - instance.matrix * instance.units.solution

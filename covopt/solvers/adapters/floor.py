@@ -1,0 +1,94 @@
+"""Problems with an eigenvalue floor: by splitting, or by a faster method where there is one."""
+
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Matrix, floor_deficit, inner, shifted
+from covopt.core.problem import Point
+from covopt.core.solver import Attempt, Budget
+from covopt.formulations.floor import FloorInstance, FloorProblem
+from covopt.formulations.nearest_correlation import CorrelationInstance, NearestCorrelation
+from covopt.formulations.nearest_psd import NearestPsd, ProjectionInstance
+from covopt.solvers.dispatch import native
+from covopt.solvers.native.correlation_newton import nearest_semidefinite
+from covopt.solvers.native.splitting import douglas_rachford
+
+_MOST_ITERATIONS = 20_000
+
+
+def _point(problem: FloorProblem[Any], instance: FloorInstance, X: Matrix, Z: Matrix) -> Point:
+    return Point(X, problem.duals(instance, Z))
+
+
+def _unmoved(problem: FloorProblem[Any], instance: FloorInstance, X: Matrix) -> Attempt | None:
+    """The answer if X, which minimises the objective by itself, meets the floor."""
+    if floor_deficit(X, instance.floor):
+        return None
+    return Attempt(_point(problem, instance, X, np.zeros_like(X)), "optimal")
+
+
+@native(FloorProblem, "Douglas-Rachford splitting")
+def solve_by_splitting(
+    problem: FloorProblem[Any], instance: FloorInstance, budget: Budget
+) -> Attempt:
+    start = problem.unconstrained(instance)
+    if unmoved := _unmoved(problem, instance, start):
+        return unmoved
+    iterates = douglas_rachford(
+        lambda target, pull: problem.prox(instance, target, pull),
+        start,
+        instance.floor,
+        problem.typical_curvature(instance),
+    )
+    accuracy = min(budget.tol, 1e-6)
+    for count, (solution, multiplier, residual) in enumerate(iterates, start=1):
+        point, converged = _point(problem, instance, solution, multiplier), False
+        if residual <= accuracy:
+            # The residual says little about the gap, so look at that before stopping.
+            gap = _gap(problem, instance, point)
+            converged, accuracy = gap <= budget.tol / 10, residual / 4
+        if count % 100 == 0:
+            problem.refute(instance, multiplier)
+        if converged or budget.expired() or count == _MOST_ITERATIONS or residual < 1e-14:
+            break
+    return Attempt(point, budget.status(converged), count)
+
+
+def _gap(problem: FloorProblem[Any], instance: FloorInstance, point: Point) -> float:
+    """The gap, relative to the objective however small that is."""
+    restored = problem.restore(instance, point.solution)
+    objective = problem.objective(instance, restored)
+    gap = abs(objective - problem.lower_bound(instance, point)) / max(objective, 1e-3)
+    return max(gap, 1e3 * problem.infeasibility(instance, restored))
+
+
+@native(NearestCorrelation, "semismooth Newton", when=lambda problem: problem.weights is None)
+def solve_by_newton(
+    problem: NearestCorrelation, instance: CorrelationInstance, budget: Budget
+) -> Attempt:
+    if unmoved := _unmoved(problem, instance, instance.matrix):
+        return unmoved
+    # Rescaling repairs the diagonal at a second-order cost. Fixed entries have to be met outright.
+    only_diagonal = np.count_nonzero(instance.held) == instance.p
+    accuracy = min(budget.tol, 1e-6) * (10 if only_diagonal else 1e-5)
+    farthest = np.abs(instance.matrix) + 1
+    above, multiplier, steps, converged = nearest_semidefinite(
+        shifted(instance.matrix, -instance.floor),
+        instance.held,
+        accuracy,
+        inner(farthest, farthest) / 2,
+        budget.expired,
+    )
+    factors = np.sqrt((1 - instance.floor) / np.maximum(above.diagonal(), 1e-100))
+    solution = shifted(above * np.outer(factors, factors), instance.floor)
+    point = _point(problem, instance, solution, multiplier)
+    return Attempt(point, budget.status(converged), steps, None if converged else multiplier)
+
+
+@native(NearestPsd, "eigenvalue clipping", when=lambda problem: problem.norm != "max")
+def solve_by_clipping(problem: NearestPsd, instance: ProjectionInstance, budget: Budget) -> Attempt:
+    if unmoved := _unmoved(problem, instance, instance.matrix):
+        return unmoved
+    solution, multiplier = instance.matrix + instance.clipping, problem.clipping_multiplier(instance)
+    return Attempt(_point(problem, instance, solution, multiplier), "optimal", 1)

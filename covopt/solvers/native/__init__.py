@@ -1,0 +1,1 @@
+"""Numerical kernels, one module per algorithm: arrays in, arrays out."""

@@ -1,0 +1,149 @@
+"""A primal-dual Newton method for the Gaussian likelihood on Δ2S.
+
+It follows the minimisers of F(X) − μ log det(2I − X) as μ falls, keeping a multiplier Z for the
+ceiling so that μ can fall fast. At an interior optimum Z vanishes and the steps are Newton's.
+The start is X = I, which is Σ = S: well inside Δ2S, but off the model, to which it is then pulled.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from covopt.core.arrays import EPS, Matrix, Vector, inner, solve_semidefinite, symmetric_part
+from covopt.structures import likelihood
+from covopt.structures.likelihood import CEILING
+from covopt.structures.whitened import WhitenedModel
+
+_MOST_STEPS = 300
+_FIRST_MU = 0.05
+# The gaps to stop at. On the boundary, rounding in 2I − X sets the limit.
+_INTERIOR_GAP, _BOUNDARY_GAP = 1e-13, 1e-10
+
+
+class Fit(NamedTuple):
+    """If the model was never reached, `ray` is the evidence that it misses Δ2S."""
+
+    parameters: Vector
+    multiplier: Matrix
+    steps: int
+    converged: bool
+    ray: Matrix | None = None
+
+
+class Local(NamedTuple):
+    """A point X inside Δ2S with what every step needs of it."""
+
+    matrix: Matrix
+    eigenvalues: Vector
+    inverse: Matrix
+    inverse_slack: Matrix
+
+    def barrier(self, mu: float) -> float:
+        return _barrier(self.eigenvalues, mu)
+
+    def gradient(self, mu: float) -> Matrix:
+        return likelihood.gradient(self.inverse) + mu * self.inverse_slack
+
+
+def _local(matrix: Matrix) -> Local:
+    values, vectors = np.linalg.eigh(matrix)
+    inverse, inverse_slack = ((vectors / part) @ vectors.T for part in (values, CEILING - values))
+    return Local(matrix, values, inverse, inverse_slack)
+
+
+def _barrier(eigenvalues: Vector, mu: float) -> float:
+    slack = CEILING - eigenvalues
+    if slack.min() <= 0:
+        return np.inf
+    return likelihood.value(eigenvalues) - mu * float(np.log(slack).sum())
+
+
+def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fit:
+    """The parameters that minimise F over the model within Δ2S."""
+    p = model.structure.p
+    mu, parameters = _FIRST_MU, np.zeros(model.structure.size)
+    point, multiplier = _local(np.eye(p)), mu * np.eye(p)
+    on_model, centred = False, True
+    for steps in range(1, _MOST_STEPS):
+        # Off the model, steps toward it alternate with steps back to the middle of Δ2S.
+        pulling = centred and not on_model
+        pull = model.matrix(parameters) - point.matrix if pulling else np.zeros((p, p))
+        change, direction = _newton_step(model, point, multiplier, mu, pull)
+        decrement = -inner(point.gradient(mu), direction)
+        boldness = max(0.9, 1 - np.sqrt(mu)) if on_model else 0.8
+        length = min(
+            _longest(CEILING * np.eye(p) - point.matrix, -direction, boldness),
+            _longest(point.matrix, direction, 0.8),
+        )
+        if not pulling:
+            length = _backtrack(point, direction, mu, length, decrement)
+        multiplier = _next_multiplier(point, multiplier, mu, direction, boldness)
+        parameters = parameters + length * change
+        point = _local(point.matrix + length * direction)
+        on_model |= pulling and length == 1
+        centred = not pulling and decrement <= (mu * p if on_model else mu)
+
+        slack = CEILING - point.eigenvalues[-1]
+        if on_model:
+            gap = inner(multiplier, CEILING * np.eye(p) - point.matrix) + abs(decrement)
+            goal = _INTERIOR_GAP if slack > 1e-4 else _BOUNDARY_GAP
+            if gap <= goal:
+                return Fit(parameters, multiplier, steps, converged=True)
+            if centred:
+                mu = max(mu * float(np.clip(np.sqrt(mu), 1e-3, 0.1)), goal / (4 * p))
+        elif centred and likelihood.separates(model, point.gradient(mu)):
+            break
+        if expired() or length == 0 or min(slack, point.eigenvalues[0]) < 100 * EPS:
+            break
+    return Fit(parameters, multiplier, steps, False, None if on_model else point.gradient(mu))
+
+
+def _newton_step(
+    model: WhitenedModel, point: Local, multiplier: Matrix, mu: float, pull: Matrix
+) -> tuple[Vector, Matrix]:
+    """The dv and dX = pull + Σ dvᵢHᵢ that minimise the barrier's quadratic model.
+
+    The Hessian is dX ↦ sym(K dX (2K² − K)) + sym(Z dX (2I − X)⁻¹), with K = X⁻¹.
+    """
+    factors = (
+        (point.inverse, 2 * point.inverse @ point.inverse - point.inverse),
+        (multiplier, point.inverse_slack),
+    )
+    hessian = model.gram(*factors[0]) + model.gram(*factors[1])
+    slope = point.gradient(mu)
+    if pull.any():
+        slope = slope + sum(left @ pull @ right for left, right in factors)
+    change = -solve_semidefinite(hessian, model.adjoint(slope))
+    return change, pull + model.combine(change)
+
+
+def _next_multiplier(
+    point: Local, multiplier: Matrix, mu: float, direction: Matrix, boldness: float
+) -> Matrix:
+    """Newton's step on Z(2I − X) = μI, as far as Z stays positive definite."""
+    aim = mu * point.inverse_slack + multiplier @ direction @ point.inverse_slack
+    change = symmetric_part(aim) - multiplier
+    return multiplier + _longest(multiplier, change, boldness) * change
+
+
+def _longest(definite: Matrix, direction: Matrix, share: float) -> float:
+    """The step, at most 1, that goes `share` of the way to the edge of the semidefinite cone."""
+    try:
+        least = scipy.linalg.eigvalsh(direction, definite, check_finite=False)[0]
+    except np.linalg.LinAlgError:  # rounding has put the matrix on the edge already
+        return 0.0
+    return 1.0 if least > -share else float(-share / least)
+
+
+def _backtrack(point: Local, direction: Matrix, mu: float, length: float, decrement: float) -> float:
+    """Armijo's rule, blind to differences that are only rounding."""
+    start = point.barrier(mu)
+    noise = 1e-13 * (len(direction) + abs(start))
+    while length > 1e-10:
+        trial = _barrier(np.linalg.eigvalsh(point.matrix + length * direction), mu)
+        if trial <= start - 1e-4 * length * decrement + noise:
+            return length
+        length /= 2
+    return 0.0

@@ -1,0 +1,29 @@
+"""The numba options that all kernels use.
+
+Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """An entry point: compiled on first use, cached on disk, and run without the GIL.
+
+    The cache watches only the entry point's own file, so keep its parts in that file.
+    """
+    return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def part(function: F) -> F:
+    """A part of a kernel. It may not allocate; called from Python, it runs uncompiled.
+
+    That spares the wrappers and reference counts, which otherwise dominate compilation.
+    """
+    return cast(F, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))

@@ -1,0 +1,60 @@
+"""Douglas-Rachford splitting for: minimise f(X) subject to X ⪰ εI.
+
+Each step costs one eigendecomposition and one proximal map of f. The state M = P − Z/ρ holds both
+a point P ⪰ εI and a multiplier Z ⪰ 0, complementary to each other. Anderson acceleration is
+kept only while it lowers the residual. Lions and Mercier (1979); Fu, Zhang and Boyd (2020).
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import Matrix, shortfall, symmetric_part
+from covopt.solvers.native.anderson import Anderson
+
+_MEMORY = 10
+_RETUNE_EVERY = 25
+
+
+class Iterate(NamedTuple):
+    """`solution` is exact for f's own structure, and within `residual` of the floor."""
+
+    solution: Matrix
+    multiplier: Matrix
+    residual: float
+
+
+def douglas_rachford(
+    prox: Callable[[Matrix, float], Matrix], start: Matrix, floor: float, pull: float
+) -> Iterator[Iterate]:
+    """Iterate for ever, from the minimiser `start` of f alone."""
+    state, anderson = start, Anderson(start.size, _MEMORY)
+    plain_step: Matrix | None = None
+    last_residual = np.inf
+    for iteration in count(1):
+        excess = shortfall(state, floor)
+        floored = state + excess
+        solution = symmetric_part(prox(floored + excess, pull))
+        step = solution - floored
+        residual = float(np.linalg.norm(step))
+        if residual > last_residual and plain_step is not None:
+            state, plain_step = plain_step, None
+            anderson.reset()
+            continue
+        yield Iterate(solution, pull * excess, residual)
+
+        factor = _balance(excess, floored - start) if iteration % _RETUNE_EVERY == 0 else 1.0
+        if factor != 1.0:
+            state, plain_step, pull = floored - excess / factor, None, pull * factor
+            anderson.reset()
+        else:
+            plain_step, last_residual = state + step, residual
+            state = anderson.extrapolate(state, step)
+
+
+def _balance(dual_distance: Matrix, primal_distance: Matrix) -> float:
+    """The change of ρ that evens out how far the two halves of the state have travelled."""
+    ratio = float(np.linalg.norm(dual_distance)) / (2 * float(np.linalg.norm(primal_distance)) + 1e-300)
+    return 1.0 if ratio == 0 or 0.4 < ratio < 2.5 else float(np.clip(ratio, 0.1, 10))

@@ -1,0 +1,53 @@
+"""Minimising a smooth objective through its quadratic models, each a conic problem."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Matrix
+from covopt.core.instance import Instance
+from covopt.core.problem import SmoothProblem
+from covopt.core.solver import Attempt, Budget
+
+_MOST_MODELS = 60
+
+
+def minimise_by_models(
+    problem: SmoothProblem[Any],
+    instance: Instance,
+    budget: Budget,
+    solve_model: Callable[[SmoothProblem[Any], Instance, Budget], Attempt],
+) -> Attempt:
+    """Newton's method with the constraints kept exact, and a line search."""
+
+    def objective(solution: Matrix) -> float:
+        return problem.objective(instance, solution)
+
+    current, feasible, iterations = problem.start(instance), False, 0
+    for _ in range(_MOST_MODELS):
+        attempt = solve_model(problem, problem.expanded_at(instance, current), budget)
+        iterations += attempt.iterations
+        if attempt.point is None:
+            return attempt
+        proposal, value = attempt.point.solution, objective(current)
+        if feasible and abs(value - objective(proposal)) <= budget.tol / 100 * max(1.0, value):
+            return replace(attempt, iterations=iterations)
+        if feasible:
+            length = _best_length(objective, current, proposal)
+        else:
+            # A full step makes the point feasible, but not at the edge of the objective's domain.
+            feasible = objective(proposal) <= 10 * (1 + objective((current + proposal) / 2))
+            length = 1.0 if feasible else 0.5
+        current = current + length * (proposal - current)
+        if length == 0 or budget.expired():
+            break
+    # The last model was not made at this point, so its residuals say nothing about it.
+    point = replace(attempt.point, solution=current, conic=None)
+    return Attempt(point, budget.status(False), iterations)
+
+
+def _best_length(objective: Callable[[Matrix], float], start: Matrix, end: Matrix) -> float:
+    lengths = np.append(0.5 ** np.arange(12), 0.0)
+    return float(min(lengths, key=lambda length: objective(start + length * (end - start))))

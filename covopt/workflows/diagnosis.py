@@ -1,0 +1,34 @@
+"""Telling a problem without a solution from a solver that failed."""
+
+from dataclasses import replace
+from typing import Any
+
+from covopt.core.errors import NoSolutionError
+from covopt.core.instance import Instance
+from covopt.core.phrases import listing
+from covopt.core.problem import BoundedProblem, Problem
+from covopt.core.solver import Attempt, Budget, Solver
+from covopt.solvers.dispatch import NativeSolver
+
+
+def raise_if_unsolvable(
+    problem: Problem[Any], instance: Instance, solver: Solver, attempt: Attempt, budget: Budget
+) -> None:
+    """Raise `NoSolutionError` if a ray, checked here, shows that there is no solution."""
+    if isinstance(problem, BoundedProblem):
+        ray, plain, native = attempt.ray, replace(problem, constraints={}), NativeSolver()
+        # Only the native algorithms find the extreme ray, which gives the least λ.
+        if ray is None and not isinstance(solver, NativeSolver):
+            ray = None if native.declines(plain, instance) else native.solve(plain, instance, budget).ray
+        if ray is not None:
+            problem.refute(instance, ray)
+    if attempt.conflict is not None:
+        raise NoSolutionError(
+            f"No matrix satisfies {listing(map(repr, attempt.conflict))}. Relax or remove one.",
+            constraints=attempt.conflict,
+        )
+    if attempt.status == "unbounded":
+        raise NoSolutionError(
+            f"{problem.name} is unbounded on these data: the solver found a direction along which "
+            "the objective falls without end. Add a constraint, or raise the penalty."
+        )

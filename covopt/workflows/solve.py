@@ -1,0 +1,165 @@
+"""Solve one problem: prepare, select, run, restore, certify."""
+
+import time
+import warnings
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from covopt import pilots
+from covopt.core.certificate import certify
+from covopt.core.declaration import scaled_dual
+from covopt.core.errors import InputError, SolverError, UncertifiedWarning
+from covopt.core.instance import Instance
+from covopt.core.pilot import Pilot
+from covopt.core.problem import Estimator, Point, Problem, StagedProblem
+from covopt.core.result import Result, Run
+from covopt.core.solver import Attempt, Budget
+from covopt.core.table import as_table
+from covopt.pilots.observations import refuse_matrix
+from covopt.solvers import select
+from covopt.workflows.diagnosis import raise_if_unsolvable
+
+
+def solve(
+    problem: Estimator,
+    data: Any,
+    *,
+    solver: str = "auto",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+) -> Result:
+    """Solve a problem on some data, and certify the answer.
+
+    Parameters
+    ----------
+    problem
+        An estimator, such as `Clime(lam=0.1)`.
+    data
+        A `Pilot`, or an array or data frame whose rows are observations. The repairs
+        (`Nearest…`) read an array or frame as the matrix itself.
+    solver
+        "auto", "native", "clarabel", "scs", "highs", a registered solver, or any other that cvxpy
+        has installed.
+    tol
+        The most that the relative gap and the infeasibility may be, on the well-scaled problem.
+    time_limit
+        Seconds after which the solver returns its best point.
+
+    An answer that misses `tol` comes back uncertified, with an `UncertifiedWarning`. Bad input
+    raises `InputError`, and an infeasible or unbounded problem `NoSolutionError`.
+    """
+    result = solve_within(problem, as_pilot(problem, data), solver, budget_for(tol, time_limit))
+    if not result.certificate.certified:
+        failed = next((s for s in result.stages if not s.certificate.certified), result)
+        warnings.warn(
+            f"{failed.problem.name} is {failed.certificate}. The solver {failed.solver!r} ended "
+            f"with the status {failed.run.status!r}.",
+            UncertifiedWarning,
+            stacklevel=2,
+        )
+    return result
+
+
+def budget_for(tol: float, time_limit: float | None) -> Budget:
+    if not (isinstance(tol, Real) and 0 < tol < 1):
+        raise InputError(f"tol must be a number between 0 and 1, not {tol!r}.")
+    if time_limit is None:
+        return Budget(tol)
+    if not (isinstance(time_limit, Real) and time_limit > 0):
+        raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+    return Budget(tol, time.monotonic() + time_limit)
+
+
+def as_pilot(problem: Estimator, data: Any) -> Pilot:
+    if not isinstance(problem, Problem | StagedProblem):
+        raise InputError(
+            f"The first argument must be a problem, such as Clime(lam=0.1), not {problem!r:.60}."
+        )
+    if isinstance(data, Pilot):
+        return data
+    if problem.reads_matrix:
+        return Pilot(data)
+    table = as_table(data)
+    refuse_matrix(table)
+    return pilots.sample(table)
+
+
+def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
+    """`solve` without its checks and its warning, for workflows that solve many times."""
+    if isinstance(problem, StagedProblem):
+        return _solve_stages(problem, pilot, solver, budget)
+    if not isinstance(problem, Problem):
+        raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
+    instance = problem.prepare(pilot)
+    choice = select(problem, instance, solver)
+    started = time.perf_counter()
+    attempt = choice.solver.solve(problem, instance, budget)
+    run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
+    if attempt.point is None or attempt.ray is not None:
+        raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
+    point = _restored(problem, instance, attempt, choice.name)
+
+    solution = point.solution * instance.units.solution
+    returned = replace(point, solution=solution / instance.units.solution)
+    certificate = certify(problem, instance, returned, budget.tol)
+    if not certificate.certified and attempt.ray is None:
+        raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
+    reading = problem.interpret(instance, solution, returned)
+    defaults = [f"{name} was set from the data, by its default rule." for name in instance.chosen]
+    return Result(
+        problem=replace(problem, **instance.chosen) if instance.chosen else problem,
+        pilot=pilot,
+        solution=solution,
+        estimate=reading.estimate,
+        certificate=certificate,
+        duals=_user_duals(problem, instance, point),
+        solver=choice.name,
+        solver_reason=choice.reason,
+        run=run,
+        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes),
+        details=reading.details,
+        scaled=(problem, instance, returned),
+    )
+
+
+def _restored(problem: Problem[Any], instance: Instance, attempt: Attempt, solver: str) -> Point:
+    point = attempt.point
+    if point is None or not np.isfinite(point.solution).all():
+        raise SolverError(
+            f"The solver {solver!r} found no point for {problem.name}; its status is "
+            f"{attempt.status!r}. Try another solver, or allow more time."
+        )
+    return replace(point, solution=problem.restore(instance, point.solution))
+
+
+def _user_duals(problem: Estimator, instance: Instance, point: Point) -> dict[str, Any]:
+    units = instance.units
+    return {
+        name: scaled_dual(dual, units.objective if name in problem.constraints else units.dual)
+        for name, dual in point.duals.items()
+    }
+
+
+def _solve_stages(problem: StagedProblem, pilot: Pilot, solver: str, budget: Budget) -> Result:
+    stages: list[Result] = []
+
+    def solve_stage(stage: Estimator, stage_pilot: Pilot) -> Result:
+        stages.append(solve_within(stage, stage_pilot, solver, budget))
+        return stages[-1]
+
+    notes = problem.run(pilot, solve_stage)
+    last = stages[-1]
+    certified = all(stage.certificate.certified for stage in stages)
+    status = next((s.run.status for s in stages if not s.certificate.certified), last.run.status)
+    return replace(
+        last,
+        problem=problem,
+        pilot=pilot,
+        stages=tuple(stages),
+        certificate=replace(last.certificate, certified=certified),
+        run=Run(status, sum(s.run.iterations for s in stages), sum(s.run.seconds for s in stages)),
+        notes=tuple(dict.fromkeys((*pilot.notes, *notes, *last.notes))),
+    )
