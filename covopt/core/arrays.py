@@ -1,12 +1,13 @@
 """Array types, and the linear algebra that problems and solvers share."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.floating[Any]]
 Vector: TypeAlias = Array
 Matrix: TypeAlias = Array
 Mask: TypeAlias = NDArray[np.bool_]
@@ -108,11 +109,14 @@ def clipping_level(magnitudes: Array, budget: float) -> float:
     return max(level, 0.0)
 
 
-def solve_semidefinite(matrix: Matrix, right: Array) -> Array:
-    """Solve a positive semidefinite system, with the least ridge that lets Cholesky through."""
-    for ridge in (0.0, 1e-14, 1e-12, 1e-10, 1e-8):
-        damped = shifted(matrix, ridge * matrix.diagonal())
-        _, solution, failed_at = scipy.linalg.lapack.dposv(damped.T, right, overwrite_a=True)
+def semidefinite_solver(matrix: Matrix) -> Callable[[Array], Array]:
+    """Solves systems with a semidefinite matrix, under the least ridge that Cholesky needs."""
+    sizes = np.maximum(np.abs(matrix.diagonal()), 1e-300)
+    for ridge in (0.0, *np.logspace(-14, 0, 8)):
+        damped = shifted(matrix, ridge * sizes).T
+        factor, failed_at = scipy.linalg.lapack.dpotrf(damped, lower=True, overwrite_a=True)
         if not failed_at:
-            return np.asarray(solution)
-    return np.asarray(np.linalg.lstsq(matrix, right)[0], dtype=np.float64)
+            break
+    else:
+        raise np.linalg.LinAlgError("The matrix is not positive semidefinite.")
+    return lambda right: scipy.linalg.lapack.dpotrs(factor, right, lower=True)[0]

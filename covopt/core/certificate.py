@@ -7,6 +7,7 @@ import numpy as np
 
 from covopt.core.arrays import largest
 from covopt.core.conic import ConicForm, violation
+from covopt.core.declaration import evaluable
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 
@@ -92,7 +93,7 @@ def _residuals(
     violations = [dual_residual, largest(variable.project(point.solution) - point.solution)]
     with np.errstate(all="ignore"):
         violations += map(violation, declaration.all_constraints())
-        objective = float(declaration.objective.value)
+        objective = float(evaluable(declaration.objective).value)
     if isinstance(problem, SmoothProblem):
         objective = problem.objective(instance, point.solution)
     return objective, bound, largest(np.array(violations))

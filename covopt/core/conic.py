@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from covopt.core.arrays import Array, largest
-from covopt.core.declaration import Constraint, Declaration, Expression
+from covopt.core.declaration import Constraint, Declaration, Expression, evaluable
 
 # A ray proves that no feasible point has entries below this size, on the well-scaled problem.
 _PROVED_RADIUS = 1e5
@@ -31,7 +31,9 @@ class ConicForm:
         self._cones = cp.Problem(cp.Minimize(quadratic + cones.objective.expr), cones.constraints)
         self.program, self._attribute_data = self._attributes.apply(self._cones)
         # Neither reduction reorders constraints, and the second only puts its own in front.
-        explicit = self.program.constraints[len(self.program.constraints) - len(cones.constraints) :]
+        explicit = self.program.constraints[
+            len(self.program.constraints) - len(cones.constraints) :
+        ]
         by_identity = {c.id: twin for c, twin in zip(cones.constraints, explicit, strict=True)}
         self._twins = {old: by_identity[new] for old, new in cone_data.cons_id_map.items()}
 
@@ -55,7 +57,7 @@ class ConicForm:
 
     def dual_value_and_residual(self) -> tuple[float, float]:
         """L(x, y) − |∇ₓL|·|x|, and the larger of the stationarity and dual cone residuals."""
-        objective = self.program.objective.expr
+        objective = evaluable(self.program.objective.expr)
         if not self._has_duals():
             return -np.inf, np.inf
         lagrangian = objective + self._pricing()
@@ -101,12 +103,14 @@ class ConicForm:
                 parts = [constraint.expr]
             for part, dual in zip(parts, constraint.dual_variables, strict=True):
                 terms.append(cp.sum(cp.multiply(np.reshape(dual.value, part.shape), part)))
-        return cp.sum(cp.hstack(terms))
+        return evaluable(cp.sum(cp.hstack(terms)))
 
     def _gradient(self, expression: Expression) -> Array:
         by_variable = expression.grad
         parts = [by_variable.get(v, np.zeros(v.size)) for v in self.program.variables()]
-        return np.concatenate([np.ravel(g.toarray() if hasattr(g, "toarray") else g) for g in parts])
+        return np.concatenate(
+            [np.ravel(g.toarray() if hasattr(g, "toarray") else g) for g in parts]
+        )
 
     def _point(self) -> Array:
         return np.concatenate([np.ravel(v.value, order="F") for v in self.program.variables()])
@@ -130,6 +134,7 @@ def _dual_size(constraint: Constraint) -> float:
 
 def violation(constraint: Constraint) -> float:
     """How far the variables' current values are from meeting a constraint."""
+    constraint = evaluable(constraint)
     return _cone_distance(constraint, [argument.value for argument in constraint.args], dual=False)
 
 

@@ -101,6 +101,20 @@ def scaled_dual(dual: Any, factor: Array | float) -> Any:
     return np.asarray(dual) * factor
 
 
+def evaluable(node: Any) -> Any:
+    """An expression or constraint whose value has its declared shape.
+
+    cvxpy's `upper_tri` declares a column but evaluates to a flat vector, which then broadcasts
+    wrongly.
+    """
+    import cvxpy as cp
+
+    if cp.upper_tri not in node.atoms():
+        return node
+    copy = node.copy([evaluable(argument) for argument in node.args])
+    return cp.reshape(copy, node.shape, order="C") if isinstance(node, cp.upper_tri) else copy
+
+
 def _as_list(constraint: Any) -> list[Constraint]:
     return list(constraint) if isinstance(constraint, list | tuple) else [constraint]
 
@@ -138,7 +152,7 @@ def _spread(expression: Expression, variable: Variable) -> Array:
     with np.errstate(all="ignore"):
         for probe in _probes(variable.shape[0]):
             variable.save_value(probe)
-            values.append(np.asarray(expression.value, dtype=float))
+            values.append(np.asarray(evaluable(expression).value, dtype=float))
         spread: Array = np.ptp(values, axis=0)
     return spread
 

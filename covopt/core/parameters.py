@@ -16,7 +16,7 @@ from covopt.core.arrays import Matrix, Vector
 from covopt.core.errors import InputError
 from covopt.core.phrases import listing
 from covopt.core.pilot import checked_symmetric
-from covopt.core.table import Labels, as_numbers, as_square, order_of
+from covopt.core.table import Labels, as_numbers, as_square, as_table, order_of
 
 REQUIRED = inspect.Parameter.empty
 
@@ -25,6 +25,7 @@ _SCALARS: dict[type, tuple[str, tuple[type, ...]]] = {
     int: ("a whole number", (Integral,)),
     float: ("a number", (Real,)),
     str: ("text", (str,)),
+    list: ("a list", (list, tuple)),
     types.NoneType: ("None", (types.NoneType,)),
 }
 
@@ -67,9 +68,13 @@ def _is_of_kind(value: Any, kind: type) -> bool:
     return isinstance(value, _SCALARS[kind][1] if kind in _SCALARS else kind)
 
 
-@cache
 def parameters_of(source: Callable[..., Any]) -> tuple[Parameter, ...]:
     """The arguments of a dataclass or function, with help from its 'Parameters' section."""
+    return _read_parameters(source)
+
+
+@cache
+def _read_parameters(source: Any) -> tuple[Parameter, ...]:
     try:
         hints = typing.get_type_hints(source)
     except NameError:  # a plug-in whose annotations name types that only a type checker imports
@@ -135,9 +140,9 @@ def entrywise(value: Any, labels: Labels, name: str) -> Matrix:
 def columnwise(value: Any, labels: Labels, name: str) -> Vector:
     """A parameter with one value a variable; a series or a one-row table is matched by label."""
     values = as_numbers(value, name).ravel()
-    own = tuple(range(len(values)))
+    own: Labels = tuple(range(len(values)))
     if hasattr(value, "iloc") and len(value) == len(values):
         own = tuple(value.index)
-    elif hasattr(value, "columns") and len(value.columns) == len(values):
-        own = tuple(value.columns)
+    elif np.shape(value) == (1, len(values)):
+        own = as_table(value, name).labels
     return values[order_of(own, labels, name)]

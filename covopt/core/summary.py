@@ -30,7 +30,9 @@ def summary(result: "Result") -> str:
         ),
     ]
     for number, stage in enumerate(result.stages, start=1):
-        rows.append((f"stage {number}", f"{stage.problem.name} by {stage.solver}, {stage.certificate}"))
+        rows.append(
+            (f"stage {number}", f"{stage.problem.name} by {stage.solver}, {stage.certificate}")
+        )
     scalars = {name: value for name, value in result.details.items() if np.isscalar(value)}
     rows += [(name.replace("_", " "), brief(value)) for name, value in scalars.items()]
     rows += [("note", note) for note in result.notes]

@@ -55,7 +55,7 @@ def as_square(data: Any, what: str) -> Table:
 
 def as_numbers(data: Any, what: str) -> Array:
     if np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         if np.asarray(data).dtype.kind not in "biufO":
             raise TypeError(f"the type is {np.asarray(data).dtype}")
@@ -105,10 +105,10 @@ def order_of(own: Labels, wanted: Labels, what: str) -> list[int]:
     """Where each wanted label stands among `own`; by position if either side has no labels."""
     if len(own) != len(wanted):
         raise InputError(f"{what} is for {len(own)} variables, but the data have {len(wanted)}.")
-    position = {label: j for j, label in enumerate(own)}
-    missing = [label for label in wanted if label not in position]
+    position = {str(label): j for j, label in enumerate(own)}
+    missing = [label for label in wanted if str(label) not in position]
     if not missing:
-        return [position[label] for label in wanted]
+        return [position[str(label)] for label in wanted]
     if is_unlabelled(own) or is_unlabelled(wanted):
         return list(range(len(own)))
     raise InputError(f"{what} is labelled, but lacks the data's {columns_named(missing)}.")

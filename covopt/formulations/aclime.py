@@ -127,14 +127,18 @@ class Aclime(StagedProblem):
         indefinite = floor_deficit(base.matrix) > SINGULAR
         deviations, notes = pilot.deviations(), list(base.notes)
         if not self.standardize:
-            base, deviations, notes = Instance(pilot=pilot, matrix=pilot.matrix), np.ones(pilot.p), []
+            base, deviations, notes = (
+                Instance(pilot=pilot, matrix=pilot.matrix),
+                np.ones(pilot.p),
+                [],
+            )
         working, ridge = Pilot(base.matrix, n, pilot.labels), 1 / n
         if indefinite if self.project == "auto" else self.project:
             projected = solve(NearestPsd("max", 1 / n, _TIE_BREAK), working)
             working, ridge = Pilot(projected.estimate, n, pilot.labels), 0.0
             notes.append(
                 f"{'The pilot is indefinite, so it' if indefinite else 'The pilot'} was projected "
-                f"on eigenvalues ≥ 1/n; no entry moved more than {projected.details['distance']:.3g}."
+                f"on eigenvalues ≥ 1/n; entries moved by up to {projected.details['distance']:.3g}."
             )
         else:
             notes.append("ACLIME adds its ridge of 1/n to the diagonal.")

@@ -58,7 +58,8 @@ def column_instance(
     Columns on different scales are evened out, which moves the scales into c, r and κ.
     """
     matrix = shifted(base.matrix, ridge) if ridge else base.matrix
-    units, cost = base.units, np.ones(())
+    units = base.units
+    cost: Array | float = 1.0
     sizes = power_of_two(np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0)))
     if (sizes != 1).any():
         scale, ratio = np.outer(sizes, sizes), sizes / sizes[:, None]

@@ -41,7 +41,7 @@ class MleDelta2S(SmoothProblem[LikelihoodInstance]):
         subject to  Σ = G₀ + Σ vᵢGᵢ,   0 ≺ Σ ⪯ 2S
 
     F is convex on that region, called Δ2S (Zwiernik, Uhler and Richards 2017). The certificate's
-    scope is "delta2s": a better fit may lie outside, and does if the boundary is active.
+    scope is "delta2s": a better fit may lie outside, and as a rule does if the boundary is active.
 
     Parameters
     ----------
@@ -187,4 +187,5 @@ def _quadratic_model(
     bent_origin = (weights * (vectors.T @ (origin - centre) @ vectors)).ravel()
     constant = gradient @ (origin - centre).ravel() + bent_origin @ bent_origin / 2
     slope = flat @ gradient + bent @ bent_origin
-    return likelihood.value(values) + float(constant), slope, np.linalg.qr(bent.T, mode="r")
+    factor = np.asarray(np.linalg.qr(bent.T, mode="r"))
+    return likelihood.value(values) + float(constant), slope, factor

@@ -111,7 +111,7 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
         marks = entrywise(self.fixed, pilot.labels, "fixed")
         if not np.isin(marks, (0, 1)).all():
             raise InputError("fixed marks the entries to hold, so it must be all 0 and 1.")
-        return diagonal | (marks == 1)
+        return np.asarray(diagonal | (marks == 1))
 
     def _weights(self, pilot: Pilot) -> tuple[Matrix | float, float]:
         """The weights divided by their typical size, and that size."""
@@ -124,7 +124,7 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
             weights = entrywise(self.weights, pilot.labels, "weights")
         if not weights.any():
             raise InputError("weights are all zero, so no matrix is nearer than another.")
-        size = float(power_of_two(np.median(weights[weights > 0])))
+        size = power_of_two(float(np.median(weights[weights > 0])))
         return weights / size, size
 
     def declare(self, instance: CorrelationInstance) -> Declaration:
@@ -159,9 +159,7 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
         best = instance.hold(np.clip(free, -1, 1))
         return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
 
-    def duals(
-        self, instance: CorrelationInstance, multiplier: Matrix
-    ) -> dict[str, Any]:
+    def duals(self, instance: CorrelationInstance, multiplier: Matrix) -> dict[str, Any]:
         duals = {"floor": multiplier, "diagonal": multiplier.diagonal().copy()}
         if np.count_nonzero(instance.held) > instance.p:
             duals["fixed"] = 2 * multiplier[instance.fixed_pairs()]

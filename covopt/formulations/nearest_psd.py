@@ -94,7 +94,7 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
         if self.norm == "frobenius":
             return pushes / weight
         level = clipping_level(np.abs(pushes), 1.0)
-        return np.clip(pushes, -level, level) / weight
+        return np.asarray(pushes.clip(-level, level) / weight)
 
     def objective(self, instance: ProjectionInstance, solution: Matrix) -> float:
         return self._cost(self._parts(solution - instance.matrix), instance.weight)
@@ -111,7 +111,8 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
         if self.norm != "spectral":
             return instance.matrix + self._best_parts(push, weight)
         values, vectors = np.linalg.eigh(push)
-        return instance.matrix + (vectors * self._best_parts(values, weight)) @ vectors.T
+        change: Matrix = (vectors * self._best_parts(values, weight)) @ vectors.T
+        return instance.matrix + change
 
     def typical_curvature(self, instance: ProjectionInstance) -> float:
         return 1.0 if self.norm == "frobenius" else 2 * instance.weight / self.tie_break

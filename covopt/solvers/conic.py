@@ -26,6 +26,9 @@ class ConicSolver(Solver):
         """The solver's own words for an accuracy and a time limit."""
         return {}
 
+    def run(self, program: Any, options: dict[str, Any]) -> None:
+        program.solve(self.backend, warm_start=False, **options)
+
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
         return None
 
@@ -49,7 +52,7 @@ class ConicSolver(Solver):
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                conic.program.solve(self.backend, **self.options(accuracy, seconds))
+                self.run(conic.program, self.options(accuracy, seconds))
         except cp.SolverError as error:
             return Attempt(None, f"failed ({error})")
         status, iterations = conic.program.status, int(conic.program.solver_stats.num_iters or 0)
@@ -94,7 +97,25 @@ class Clarabel(ConicSolver):
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 100)
-        return {**tolerances, "time_limit": seconds or np.inf, "accept_unknown": True}
+        return {**tolerances, "time_limit": seconds or np.inf}
+
+    def run(self, program: Any, options: dict[str, Any]) -> None:
+        """At its defaults it stalls early, with entries up to 1e-3 off. Without them it can break
+        down, and is then run again with care."""
+        import cvxpy as cp
+
+        exact = {
+            "dynamic_regularization_enable": False,
+            "iterative_refinement_reltol": 1e-16,
+            "iterative_refinement_abstol": 1e-16,
+            **dict.fromkeys(
+                ("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"), 1e-9
+            ),
+        }
+        try:
+            super().run(program, {**options, **exact})
+        except cp.SolverError:
+            super().run(program, {**options, "max_step_fraction": 0.7, "accept_unknown": True})
 
 
 @registry.solvers.register("scs")

@@ -31,7 +31,8 @@ def minimise_by_models(
         iterations += attempt.iterations
         if attempt.point is None:
             return attempt
-        proposal, value = attempt.point.solution, objective(current)
+        point = attempt.point
+        proposal, value = point.solution, objective(current)
         if feasible and abs(value - objective(proposal)) <= budget.tol / 100 * max(1.0, value):
             return replace(attempt, iterations=iterations)
         if feasible:
@@ -44,8 +45,7 @@ def minimise_by_models(
         if length == 0 or budget.expired():
             break
     # The last model was not made at this point, so its residuals say nothing about it.
-    point = replace(attempt.point, solution=current, conic=None)
-    return Attempt(point, budget.status(False), iterations)
+    return Attempt(replace(point, solution=current, conic=None), budget.status(False), iterations)
 
 
 def _best_length(objective: Callable[[Matrix], float], start: Matrix, end: Matrix) -> float:

@@ -23,7 +23,8 @@ def g(x: Array) -> Array:
 def g_conjugate(y: Array) -> Array:
     """max of xy − g(x) over 0 < x ≤ 2, reached at x = 2 / (1 + √(1 − 4y)₊)."""
     x = CEILING / (1 + np.sqrt(np.maximum(1 - 4 * y, 0)))
-    return x * y - g(x)
+    result: Array = x * y - g(x)
+    return result
 
 
 def value(eigenvalues: Vector) -> float:

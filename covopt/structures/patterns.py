@@ -40,13 +40,11 @@ class FreeEntries(Structure):
 
     def gram(self, left: Matrix, right: Matrix) -> Matrix:
         i, j = self._pairs()
-        total = sum(
-            left[a][:, c] * right[b][:, d]
-            for a, b in ((i, j), (j, i))
-            for c, d in ((i, j), (j, i))
+        total: Any = sum(
+            left[a][:, c] * right[b][:, d] for a, b in ((i, j), (j, i)) for c, d in ((i, j), (j, i))
         )
         once = np.where(i == j, 0.5, 1.0)
-        return total * np.outer(once, once)
+        return symmetric_part(total * np.outer(once, once))
 
 
 class Toeplitz(Structure):
@@ -57,8 +55,10 @@ class Toeplitz(Structure):
 
     def gram(self, left: Matrix, right: Matrix) -> Matrix:
         """With shift matrices for Gᵢ and Gⱼ, the trace is a cross-correlation of P and Q."""
-        shifts = scipy.signal.fftconvolve(left, right[::-1, ::-1])
-        ahead, behind = (self.p - 1 + sign * np.arange(self.size) for sign in (1, -1))
+        shape = (scipy.fft.next_fast_len(2 * self.p - 1, real=True),) * 2
+        spectrum = scipy.fft.rfft2(left, shape) * scipy.fft.rfft2(right, shape).conj()
+        shifts = scipy.fft.irfft2(spectrum, shape)
+        ahead, behind = np.arange(self.size), -np.arange(self.size)
         rows = shifts[ahead] + shifts[behind]
         once = np.where(np.arange(self.size) == 0, 0.5, 1.0)
         return symmetric_part((rows[:, ahead] + rows[:, behind]) * np.outer(once, once))

@@ -18,9 +18,7 @@ class Structure:
     generators allow a faster formula.
     """
 
-    def __init__(
-        self, name: str, basis: Any, offset: Matrix, labels: Labels | None = None
-    ) -> None:
+    def __init__(self, name: str, basis: Any, offset: Matrix, labels: Labels | None = None) -> None:
         self.name = name
         self.basis = scipy.sparse.csr_array(basis)
         self.offset = offset

@@ -1,11 +1,12 @@
 """A linear covariance model in the coordinates where the pilot is the identity."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, Vector, solve_semidefinite, symmetric_part
+from covopt.core.arrays import Matrix, Vector, semidefinite_solver, symmetric_part
 from covopt.structures.structure import Structure
 
 
@@ -51,12 +52,12 @@ class WhitenedModel:
 
     def orthogonalize(self, dual: Matrix) -> Matrix:
         """A nearby Y with ⟨Y, Hᵢ⟩ = 0 for every i."""
-        dual = dual - self.combine(solve_semidefinite(self._products, self.adjoint(dual)))
+        dual = dual - self.combine(self._project(self.adjoint(dual)))
         # That projection is the shortest but squares S's condition number; this one is exact.
         rest = self._weights * self.structure.combine(self._least_squares(self.adjoint(dual)))
         return symmetric_part(dual - self.root.T @ rest @ self.root)
 
     @cached_property
-    def _products(self) -> Matrix:
+    def _project(self) -> Callable[[Vector], Vector]:
         identity = np.eye(self.structure.p)
-        return self.gram(identity, identity)
+        return semidefinite_solver(self.gram(identity, identity))

@@ -19,12 +19,17 @@ def raise_if_unsolvable(
         ray, plain, native = attempt.ray, replace(problem, constraints={}), NativeSolver()
         # Only the native algorithms find the extreme ray, which gives the least λ.
         if ray is None and not isinstance(solver, NativeSolver):
-            ray = None if native.declines(plain, instance) else native.solve(plain, instance, budget).ray
+            ray = (
+                None
+                if native.declines(plain, instance)
+                else native.solve(plain, instance, budget).ray
+            )
         if ray is not None:
             problem.refute(instance, ray)
     if attempt.conflict is not None:
         raise NoSolutionError(
-            f"No matrix satisfies {listing(map(repr, attempt.conflict))}. Relax or remove one.",
+            f"There is no solution: no matrix satisfies {listing(map(repr, attempt.conflict))}. "
+            "Relax or remove a constraint, or raise lam if it bounds one.",
             constraints=attempt.conflict,
         )
     if attempt.status == "unbounded":

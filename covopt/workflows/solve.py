@@ -13,6 +13,7 @@ from covopt.core.certificate import certify
 from covopt.core.declaration import scaled_dual
 from covopt.core.errors import InputError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
+from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
 from covopt.core.result import Result, Run
@@ -80,8 +81,11 @@ def as_pilot(problem: Estimator, data: Any) -> Pilot:
         )
     if isinstance(data, Pilot):
         return data
-    if problem.reads_matrix:
-        return Pilot(data)
+    return Pilot(data) if problem.reads_matrix else pilot_from(data)
+
+
+def pilot_from(data: Any) -> Pilot:
+    """The default pilot of a table that nobody has vouched for as observations."""
     table = as_table(data)
     refuse_matrix(table)
     return pilots.sample(table)
@@ -108,7 +112,7 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
     if not certificate.certified and attempt.ray is None:
         raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
     reading = problem.interpret(instance, solution, returned)
-    defaults = [f"{name} was set from the data, by its default rule." for name in instance.chosen]
+    defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
     return Result(
         problem=replace(problem, **instance.chosen) if instance.chosen else problem,
         pilot=pilot,

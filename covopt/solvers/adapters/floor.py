@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, floor_deficit, inner, shifted
+from covopt.core.arrays import Matrix, floor_deficit, inner, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem
@@ -37,8 +37,8 @@ def solve_by_splitting(
         return unmoved
     iterates = douglas_rachford(
         lambda target, pull: problem.prox(instance, target, pull),
+        lambda state: shortfall(state, instance.floor),
         start,
-        instance.floor,
         problem.typical_curvature(instance),
     )
     accuracy = min(budget.tol, 1e-6)
@@ -56,10 +56,10 @@ def solve_by_splitting(
 
 
 def _gap(problem: FloorProblem[Any], instance: FloorInstance, point: Point) -> float:
-    """The gap, relative to the objective however small that is."""
+    """The relative gap after restoring, or more while the floor is still missed."""
     restored = problem.restore(instance, point.solution)
     objective = problem.objective(instance, restored)
-    gap = abs(objective - problem.lower_bound(instance, point)) / max(objective, 1e-3)
+    gap = abs(objective - problem.lower_bound(instance, point)) / max(objective, 0.1)
     return max(gap, 1e3 * problem.infeasibility(instance, restored))
 
 
@@ -90,5 +90,8 @@ def solve_by_newton(
 def solve_by_clipping(problem: NearestPsd, instance: ProjectionInstance, budget: Budget) -> Attempt:
     if unmoved := _unmoved(problem, instance, instance.matrix):
         return unmoved
-    solution, multiplier = instance.matrix + instance.clipping, problem.clipping_multiplier(instance)
+    solution, multiplier = (
+        instance.matrix + instance.clipping,
+        problem.clipping_multiplier(instance),
+    )
     return Attempt(_point(problem, instance, solution, multiplier), "optimal", 1)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Matrix, Vector, inner, solve_semidefinite, symmetric_part
+from covopt.core.arrays import EPS, Matrix, Vector, inner, semidefinite_solver, symmetric_part
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING
 from covopt.structures.whitened import WhitenedModel
@@ -49,7 +49,8 @@ class Local(NamedTuple):
 
 def _local(matrix: Matrix) -> Local:
     values, vectors = np.linalg.eigh(matrix)
-    inverse, inverse_slack = ((vectors / part) @ vectors.T for part in (values, CEILING - values))
+    parts = np.maximum([values, CEILING - values], EPS)
+    inverse, inverse_slack = ((vectors / part) @ vectors.T for part in parts)
     return Local(matrix, values, inverse, inverse_slack)
 
 
@@ -63,16 +64,18 @@ def _barrier(eigenvalues: Vector, mu: float) -> float:
 def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fit:
     """The parameters that minimise F over the model within Δ2S."""
     p = model.structure.p
-    mu, parameters = _FIRST_MU, np.zeros(model.structure.size)
+    mu = _FIRST_MU
+    parameters: Vector = np.zeros(model.structure.size)
     point, multiplier = _local(np.eye(p)), mu * np.eye(p)
     on_model, centred = False, True
     for steps in range(1, _MOST_STEPS):
         # Off the model, steps toward it alternate with steps back to the middle of Δ2S.
+        near_ceiling = (CEILING - point.eigenvalues[-1]) ** 2 < mu
         pulling = centred and not on_model
         pull = model.matrix(parameters) - point.matrix if pulling else np.zeros((p, p))
         change, direction = _newton_step(model, point, multiplier, mu, pull)
         decrement = -inner(point.gradient(mu), direction)
-        boldness = max(0.9, 1 - np.sqrt(mu)) if on_model else 0.8
+        boldness = 0.8 if not on_model else 0.95 if near_ceiling else 0.995
         length = min(
             _longest(CEILING * np.eye(p) - point.matrix, -direction, boldness),
             _longest(point.matrix, direction, 0.8),
@@ -83,19 +86,21 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
         parameters = parameters + length * change
         point = _local(point.matrix + length * direction)
         on_model |= pulling and length == 1
-        centred = not pulling and decrement <= (mu * p if on_model else mu)
+        centred = not pulling and decrement <= mu * (np.sqrt(p) if on_model else 1.0)
 
         slack = CEILING - point.eigenvalues[-1]
         if on_model:
             gap = inner(multiplier, CEILING * np.eye(p) - point.matrix) + abs(decrement)
-            goal = _INTERIOR_GAP if slack > 1e-4 else _BOUNDARY_GAP
+            reachable = max(_BOUNDARY_GAP, 50 * EPS * float(np.trace(multiplier)))
+            goal = _INTERIOR_GAP if slack > 1e-4 else reachable
             if gap <= goal:
                 return Fit(parameters, multiplier, steps, converged=True)
             if centred:
-                mu = max(mu * float(np.clip(np.sqrt(mu), 1e-3, 0.1)), goal / (4 * p))
+                # Away from the ceiling there is no path to lose, so μ may fall much faster.
+                mu = max(mu * (0.1 if near_ceiling else 0.01), goal / (4 * p))
         elif centred and likelihood.separates(model, point.gradient(mu)):
             break
-        if expired() or length == 0 or min(slack, point.eigenvalues[0]) < 100 * EPS:
+        if expired() or length == 0 or min(slack, point.eigenvalues[0]) < 4 * EPS:
             break
     return Fit(parameters, multiplier, steps, False, None if on_model else point.gradient(mu))
 
@@ -115,7 +120,7 @@ def _newton_step(
     slope = point.gradient(mu)
     if pull.any():
         slope = slope + sum(left @ pull @ right for left, right in factors)
-    change = -solve_semidefinite(hessian, model.adjoint(slope))
+    change = -semidefinite_solver(hessian)(model.adjoint(slope))
     return change, pull + model.combine(change)
 
 
@@ -137,7 +142,9 @@ def _longest(definite: Matrix, direction: Matrix, share: float) -> float:
     return 1.0 if least > -share else float(-share / least)
 
 
-def _backtrack(point: Local, direction: Matrix, mu: float, length: float, decrement: float) -> float:
+def _backtrack(
+    point: Local, direction: Matrix, mu: float, length: float, decrement: float
+) -> float:
     """Armijo's rule, blind to differences that are only rounding."""
     start = point.barrier(mu)
     noise = 1e-13 * (len(direction) + abs(start))

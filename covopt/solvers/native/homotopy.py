@@ -323,7 +323,9 @@ def _follow_path(
             _recompute(lp, basis, state, k, t, work)
             stale = 0
         _primal_direction(lp, basis, k, work, change)
-        step, r = _first_to_vanish(state.primal, change.primal, basis.sign, basis.support, k, t - lam)
+        step, r = _first_to_vanish(
+            state.primal, change.primal, basis.sign, basis.support, k, t - lam
+        )
         step, row, side = _first_tight_row(lp, basis, state, change, k, t, step)
         t -= step
         _add_multiple(state.primal, step, change.primal, k)

@@ -1,7 +1,7 @@
-"""Douglas-Rachford splitting for: minimise f(X) subject to X ⪰ εI.
+"""Douglas-Rachford splitting for: minimise f(X) over symmetric X in a convex set.
 
-Each step costs one eigendecomposition and one proximal map of f. The state M = P − Z/ρ holds both
-a point P ⪰ εI and a multiplier Z ⪰ 0, complementary to each other. Anderson acceleration is
+Each step costs one projection on the set and one proximal map of f. The state M = P − Z/ρ holds
+both a point P of the set and a multiplier Z normal to it there. Anderson acceleration is
 kept only while it lowers the residual. Lions and Mercier (1979); Fu, Zhang and Boyd (2020).
 """
 
@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, shortfall, symmetric_part
+from covopt.core.arrays import Matrix, symmetric_part
 from covopt.solvers.native.anderson import Anderson
 
-_MEMORY = 10
+_MEMORY = 15
 _RETUNE_EVERY = 25
 
 
 class Iterate(NamedTuple):
-    """`solution` is exact for f's own structure, and within `residual` of the floor."""
+    """`solution` is exact for f's own structure, and within `residual` of the set."""
 
     solution: Matrix
     multiplier: Matrix
@@ -27,17 +27,23 @@ class Iterate(NamedTuple):
 
 
 def douglas_rachford(
-    prox: Callable[[Matrix, float], Matrix], start: Matrix, floor: float, pull: float
+    prox: Callable[[Matrix, float], Matrix],
+    way_in: Callable[[Matrix], Matrix],
+    start: Matrix,
+    pull: float,
 ) -> Iterator[Iterate]:
-    """Iterate for ever, from the minimiser `start` of f alone."""
+    """Iterate for ever, from the minimiser `start` of f alone.
+
+    `way_in(M)` is the projection of M on the set, less M. `pull` is the first ρ.
+    """
     state, anderson = start, Anderson(start.size, _MEMORY)
     plain_step: Matrix | None = None
     last_residual = np.inf
     for iteration in count(1):
-        excess = shortfall(state, floor)
-        floored = state + excess
-        solution = symmetric_part(prox(floored + excess, pull))
-        step = solution - floored
+        excess = way_in(state)
+        inside = state + excess
+        solution = symmetric_part(prox(inside + excess, pull))
+        step = solution - inside
         residual = float(np.linalg.norm(step))
         if residual > last_residual and plain_step is not None:
             state, plain_step = plain_step, None
@@ -45,9 +51,9 @@ def douglas_rachford(
             continue
         yield Iterate(solution, pull * excess, residual)
 
-        factor = _balance(excess, floored - start) if iteration % _RETUNE_EVERY == 0 else 1.0
+        factor = _balance(excess, inside - start) if iteration % _RETUNE_EVERY == 0 else 1.0
         if factor != 1.0:
-            state, plain_step, pull = floored - excess / factor, None, pull * factor
+            state, plain_step, pull = inside - excess / factor, None, pull * factor
             anderson.reset()
         else:
             plain_step, last_residual = state + step, residual
@@ -56,5 +62,7 @@ def douglas_rachford(
 
 def _balance(dual_distance: Matrix, primal_distance: Matrix) -> float:
     """The change of ρ that evens out how far the two halves of the state have travelled."""
-    ratio = float(np.linalg.norm(dual_distance)) / (2 * float(np.linalg.norm(primal_distance)) + 1e-300)
+    ratio = float(np.linalg.norm(dual_distance)) / (
+        3 * float(np.linalg.norm(primal_distance)) + 1e-300
+    )
     return 1.0 if ratio == 0 or 0.4 < ratio < 2.5 else float(np.clip(ratio, 0.1, 10))

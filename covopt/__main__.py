@@ -1,0 +1,5 @@
+"""`python -m covopt`."""
+
+from covopt.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,52 @@
+"""The `covopt` command: dispatch, and errors as messages and exit statuses."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import covopt
+from covopt.cli import list_command, solve_command
+from covopt.cli.status import EXPLANATION, Status
+from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt.core.parameters import headline
+from covopt.core.phrases import printable
+
+# Each module has run(arguments) -> Status, and parses its own arguments.
+COMMANDS = {"list": list_command, "solve": solve_command}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(
+        prog="covopt",
+        description=covopt.__doc__,
+        epilog="\n".join(
+            ["commands:", *(f"  {n:13}{headline(m)}" for n, m in COMMANDS.items()), "", EXPLANATION]
+        ),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"covopt {covopt.__version__}")
+    parser.add_argument("command", choices=COMMANDS, help="see 'covopt COMMAND --help'")
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parsed = parser.parse_args(arguments)
+    try:
+        return int(COMMANDS[parsed.command].run(parsed.rest))
+    except InputError as error:
+        return _fail(str(error), Status.BAD_INPUT)
+    except OSError as error:
+        return _fail(f"{error.filename or 'error'}: {error.strerror or error}.", Status.BAD_INPUT)
+    except MemoryError:
+        return _fail("Out of memory. Use fewer columns, or the native solver.", Status.UNCERTIFIED)
+    except NoSolutionError as error:
+        return _fail(str(error), Status.NO_SOLUTION)
+    except SolverError as error:
+        return _fail(str(error), Status.UNCERTIFIED)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", Status.INTERRUPTED)
+
+
+def _fail(message: str, status: Status) -> int:
+    print(f"covopt: {printable(message)}", file=sys.stderr)
+    return int(status)

@@ -1,0 +1,72 @@
+"""Where a job's data come from: a file, a generator, or a data set that scikit-learn ships."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covopt.core.errors import InputError
+from covopt.core.phrases import choices_for, columns_named
+from covopt.core.table import Table, as_table
+from covopt.io.cells import Dialect, read_cells
+from covopt.io.tables import Selection, matrix_from, table_from
+
+DATASETS = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(Dialect, Selection):
+    """How to read the data.
+
+    Parameters
+    ----------
+    matrix
+        The data are a covariance or correlation matrix, not observations. The repairs assume so.
+    n
+        The sample size behind a matrix.
+    header
+        Whether the first row of a table has labels. Needed only if they are numbers or absent.
+    log_returns
+        Replace prices by the differences of their logarithms.
+    """
+
+    matrix: bool = False
+    n: int | None = None
+    header: bool | None = None
+    log_returns: bool = False
+
+
+def from_file(path: Path, options: DataOptions) -> Table:
+    cells = read_cells(path, options)
+    if options.matrix:
+        return matrix_from(cells, options)
+    return table_from(cells, options, options.header)
+
+
+def from_dataset(name: str, options: DataOptions) -> Table:
+    from sklearn import datasets
+
+    if name not in DATASETS:
+        raise InputError(f"There is no data set {name!r}. {choices_for(name, DATASETS)}")
+    bundle: Mapping[str, Any] = getattr(datasets, f"load_{name}")()
+    labels = tuple(map(str, bundle["feature_names"]))
+    return _selected(Table(np.asarray(bundle["data"], dtype=float), labels), options)
+
+
+def from_values(values: Any, options: DataOptions) -> Table:
+    return _selected(as_table(values), options)
+
+
+def _selected(table: Table, options: DataOptions) -> Table:
+    kept = options.positions(table.labels)
+    values = table.values[kept] if options.matrix else table.values
+    return Table(values[:, kept], tuple(table.labels[j] for j in kept))
+
+
+def log_returns(prices: Table) -> Table:
+    if wrong := prices.labels_where((prices.values <= 0).any(axis=0)):
+        raise InputError(f"Log returns need positive prices, unlike {columns_named(wrong)}.")
+    returns = np.diff(np.log(prices.values), axis=0)
+    return Table(returns, prices.labels, (*prices.notes, "Prices were turned into log returns."))
