@@ -10,32 +10,24 @@ from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Problem, StagedProblem
 from covopt.core.result import Result
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.formulations.aclime import Aclime
-from covopt.formulations.clime import Clime
-from covopt.formulations.mle_delta2s import MleDelta2S
-from covopt.formulations.nearest_correlation import NearestCorrelation
-from covopt.formulations.nearest_psd import NearestPsd
-from covopt.formulations.pd_threshold import PdThreshold
-from covopt.formulations.symmetric_clime import SymmetricClime
+from covopt.formulations import covariance, likelihood, precision, repair
+from covopt.formulations.covariance import *  # noqa: F403
+from covopt.formulations.likelihood import *  # noqa: F403
+from covopt.formulations.precision import *  # noqa: F403
+from covopt.formulations.repair import *  # noqa: F403
 from covopt.workflows.solve import solve
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Aclime",
     "Attempt",
     "BoundedProblem",
     "Budget",
     "Certificate",
-    "Clime",
     "Declaration",
     "InputError",
     "Instance",
-    "MleDelta2S",
-    "NearestCorrelation",
-    "NearestPsd",
     "NoSolutionError",
-    "PdThreshold",
     "Pilot",
     "Point",
     "Problem",
@@ -43,10 +35,13 @@ __all__ = [
     "Solver",
     "SolverError",
     "StagedProblem",
-    "SymmetricClime",
     "UncertifiedWarning",
     "pilots",
     "registry",
     "solve",
     "structures",
 ]
+__all__ += covariance.__all__
+__all__ += likelihood.__all__
+__all__ += precision.__all__
+__all__ += repair.__all__

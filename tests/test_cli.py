@@ -109,6 +109,7 @@ def test_text_columns_are_left_out_with_a_note(cli):
         (FRAME.set_index(np.arange(40)).reset_index(), "counts up by one"),
         (FRAME.corr(), "--matrix"),
         (FRAME.mask(FRAME > 2), "--missing drop"),
+        (pd.concat([FRAME, FRAME.sum().to_frame().T]), "row 42 holds the totals"),
         (FRAME.iloc[:0], "no rows"),
     ],
 )

@@ -7,7 +7,7 @@ from scipy.linalg import toeplitz
 from scipy.optimize import linprog
 
 import covopt
-from covopt.formulations.columns import symmetrized
+from covopt.formulations.precision.columns import symmetrized
 
 
 def least_lam(operator, target):

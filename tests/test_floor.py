@@ -109,3 +109,13 @@ def test_a_fixed_perfect_correlation_misses_the_floor():
     matrix = np.array([[1, 1, 0.2], [1, 1, 0.5], [0.2, 0.5, 1]])
     with pytest.raises(covopt.NoSolutionError, match=r"columns 0 and 1.*lower min_eigenvalue"):
         covopt.solve(covopt.NearestCorrelation(fixed=matrix == 1), matrix)
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.1, 3.0])
+def test_large_repairs_start_in_single_precision_and_end_in_double(noise):
+    matrix = correlation(covariance(factor(100, 160))) + noise * (
+        invalid_correlation(160) - np.eye(160)
+    )
+    newton = covopt.solve(covopt.NearestCorrelation(), matrix)
+    splitting = covopt.solve(covopt.NearestCorrelation(weights=np.ones(160)), matrix, tol=1e-9)
+    np.testing.assert_allclose(newton.estimate, splitting.estimate, atol=1e-5)

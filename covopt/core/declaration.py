@@ -154,6 +154,8 @@ def _spread(expression: Expression, variable: Variable) -> Array:
             variable.save_value(probe)
             values.append(np.asarray(evaluable(expression).value, dtype=float))
         spread: Array = np.ptp(values, axis=0)
+    for probed in (variable, *expression.variables()):
+        probed.save_value(None)
     return spread
 
 

@@ -49,6 +49,8 @@ class Estimator:
     estimates: ClassVar[Target] = "covariance"
     # Repairs read bare data as a matrix; the others read it as observations.
     reads_matrix: ClassVar[bool] = False
+    # The field that paths and tuning vary.
+    tuned: ClassVar[str] = "lam"
 
     constraints: Mapping[str, ConstraintFunction] = field(
         default_factory=dict, kw_only=True, repr=False
@@ -61,6 +63,10 @@ class Estimator:
 
     def validate(self) -> None:
         """Raise `InputError` for values that have the right type but make no sense."""
+
+    def grid(self, pilot: Pilot, size: int) -> Sequence[float] | None:
+        """Up to `size` values of the tuned field, sparsest first. None has them searched for."""
+        return None
 
     @property
     def name(self) -> str:

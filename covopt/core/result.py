@@ -27,7 +27,7 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """What the solver said of itself. `seconds` includes any compilation."""
+    """What the solver said of itself. `seconds` includes the certificate and any compilation."""
 
     status: str
     iterations: int

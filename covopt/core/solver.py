@@ -13,10 +13,14 @@ from covopt.core.problem import Point, Problem
 
 @dataclass(frozen=True)
 class Budget:
-    """The tolerance of the certificate to come, and a deadline on `time.monotonic`."""
+    """The tolerance of the certificate to come, and a deadline on `time.monotonic`.
+
+    Along a path, `start` is the point of the same problem at the previous penalty.
+    """
 
     tol: float
     deadline: float = inf
+    start: Point | None = None
 
     def remaining(self) -> float:
         return self.deadline - time.monotonic()
@@ -54,3 +58,7 @@ class Solver(ABC):
     @abstractmethod
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         """Propose a primal and a dual point for the well-scaled problem."""
+
+    def second_try(self) -> "Solver | None":
+        """The same solver with slower, more careful settings, for when the first answer fails."""
+        return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
 from covopt.core.phrases import choices_for, columns_named, listing
 from covopt.core.table import Table, checked_labels
@@ -73,6 +74,7 @@ def table_from(cells: Cells, selection: Selection, header: bool | None) -> Table
         _refuse_row_numbers(body, positions[0], labels[positions[0]])
     kept = [labels[j] for j in positions]
     values = body.part(slice(None), positions).numbers(kept)
+    _refuse_totals(values, body)
     if "" in kept:
         raise InputError(
             f"{cells.path}: column {labels.index('', 1) + 1} has no name. Give it one, or if there "
@@ -86,6 +88,8 @@ def _has_header(cells: Cells) -> bool:
     numeric_below = ~np.isnan(cells.values[1:]).all(axis=0)
     if (cells.words[0] & numeric_below).any() or cells.words[0].all() or cells.text[0, 0] == "":
         return True
+    if np.isnan(cells.values[0]).all():
+        raise InputError(f"{cells.path} starts with a title, not a header. Give --skip-rows.")
     raise InputError(
         f"The first row of {cells.path} is numeric, so it could be data or labels. Give "
         "--no-header or --header; if the file is a covariance or correlation matrix, --matrix."
@@ -107,6 +111,15 @@ def _refuse_row_numbers(body: Cells, position: int, label: Hashable) -> None:
         raise InputError(
             f"Column {label!r} counts up by one, like a row number or a year. Leave it out with "
             "--drop, or name the columns to use with --columns."
+        )
+
+
+def _refuse_totals(values: Matrix, body: Cells) -> None:
+    """A last row of sums would swamp every covariance."""
+    sums = np.nansum(values[:-1], axis=0)
+    if len(values) > 3 and sums.all() and np.allclose(values[-1], sums, rtol=1e-3, atol=0):
+        raise InputError(
+            f"{body.path}, row {body.row_numbers[-1]} holds the totals of the columns. Remove it."
         )
 
 

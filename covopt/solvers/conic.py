@@ -26,9 +26,6 @@ class ConicSolver(Solver):
         """The solver's own words for an accuracy and a time limit."""
         return {}
 
-    def run(self, program: Any, options: dict[str, Any]) -> None:
-        program.solve(self.backend, warm_start=False, **options)
-
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
         return None
 
@@ -52,7 +49,7 @@ class ConicSolver(Solver):
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                self.run(conic.program, self.options(accuracy, seconds))
+                conic.program.solve(self.backend, **self.options(accuracy, seconds))
         except cp.SolverError as error:
             return Attempt(None, f"failed ({error})")
         status, iterations = conic.program.status, int(conic.program.solver_stats.num_iters or 0)
@@ -96,26 +93,31 @@ class Clarabel(ConicSolver):
     backend = "CLARABEL"
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
-        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 100)
-        return {**tolerances, "time_limit": seconds or np.inf}
-
-    def run(self, program: Any, options: dict[str, Any]) -> None:
-        """At its defaults it stalls early, with entries up to 1e-3 off. Without them it can break
-        down, and is then run again with care."""
-        import cvxpy as cp
-
-        exact = {
-            "dynamic_regularization_enable": False,
+        return {
+            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 100),
+            "time_limit": seconds or np.inf,
             "iterative_refinement_reltol": 1e-16,
             "iterative_refinement_abstol": 1e-16,
-            **dict.fromkeys(
-                ("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"), 1e-9
-            ),
+            **self._stability(),
         }
-        try:
-            super().run(program, {**options, **exact})
-        except cp.SolverError:
-            super().run(program, {**options, "max_step_fraction": 0.7, "accept_unknown": True})
+
+    def _stability(self) -> dict[str, Any]:
+        # Regularised pivots make it stall with entries 1e-3 off. Without them it can break down,
+        # which must then count as a failure, so that the second try follows.
+        reduced = ("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas")
+        return {"dynamic_regularization_enable": False, **dict.fromkeys(reduced, 1e-9)}
+
+    def second_try(self) -> Solver | None:
+        return _CarefulClarabel()
+
+
+class _CarefulClarabel(Clarabel):
+    def _stability(self) -> dict[str, Any]:
+        return {
+            "iterative_refinement_max_iter": 100,
+            "iterative_refinement_stop_ratio": 1.01,
+            "accept_unknown": True,
+        }
 
 
 @registry.solvers.register("scs")
@@ -123,9 +125,19 @@ class Scs(ConicSolver):
     """First-order conic method: little memory, for large semidefinite cones."""
 
     backend = "SCS"
+    slack = 10.0
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
-        return {"eps_abs": 10 * accuracy, "eps_rel": 10 * accuracy, "time_limit_secs": seconds or 0}
+        tolerances = dict.fromkeys(("eps_abs", "eps_rel"), self.slack * accuracy)
+        return {**tolerances, "time_limit_secs": seconds or 0}
+
+    def second_try(self) -> Solver | None:
+        return _CarefulScs()
+
+
+class _CarefulScs(Scs):
+    # Its tolerances are relative to the largest entry, which the certificate's are not.
+    slack = 0.5
 
 
 @registry.solvers.register("highs")

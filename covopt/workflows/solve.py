@@ -4,12 +4,13 @@ import time
 import warnings
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covopt import pilots
-from covopt.core.certificate import certify
+from covopt.core.arrays import Matrix
+from covopt.core.certificate import Certificate, certify
 from covopt.core.declaration import scaled_dual
 from covopt.core.errors import InputError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
@@ -17,10 +18,10 @@ from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
 from covopt.core.result import Result, Run
-from covopt.core.solver import Attempt, Budget
+from covopt.core.solver import Attempt, Budget, Solver
 from covopt.core.table import as_table
 from covopt.pilots.observations import refuse_matrix
-from covopt.solvers import select
+from covopt.solvers.selection import Choice, select
 from covopt.workflows.diagnosis import raise_if_unsolvable
 
 
@@ -100,17 +101,8 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
     instance = problem.prepare(pilot)
     choice = select(problem, instance, solver)
     started = time.perf_counter()
-    attempt = choice.solver.solve(problem, instance, budget)
+    attempt, returned, solution, certificate = _best_try(problem, instance, choice, budget)
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
-    if attempt.point is None or attempt.ray is not None:
-        raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
-    point = _restored(problem, instance, attempt, choice.name)
-
-    solution = point.solution * instance.units.solution
-    returned = replace(point, solution=solution / instance.units.solution)
-    certificate = certify(problem, instance, returned, budget.tol)
-    if not certificate.certified and attempt.ray is None:
-        raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
     reading = problem.interpret(instance, solution, returned)
     defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
     return Result(
@@ -119,7 +111,7 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
         solution=solution,
         estimate=reading.estimate,
         certificate=certificate,
-        duals=_user_duals(problem, instance, point),
+        duals=_user_duals(problem, instance, returned),
         solver=choice.name,
         solver_reason=choice.reason,
         run=run,
@@ -129,14 +121,48 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
     )
 
 
-def _restored(problem: Problem[Any], instance: Instance, attempt: Attempt, solver: str) -> Point:
-    point = attempt.point
-    if point is None or not np.isfinite(point.solution).all():
+class _Judged(NamedTuple):
+    attempt: Attempt
+    point: Point
+    solution: Matrix
+    certificate: Certificate
+
+    def error(self) -> float:
+        return max(self.certificate.relative_gap, self.certificate.infeasibility)
+
+
+def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget: Budget) -> _Judged:
+    """The first certified answer, or else the nearest miss."""
+    misses: list[_Judged] = []
+    solver: Solver | None
+    for solver in (choice.solver, choice.solver.second_try()):
+        if solver is None:
+            break
+        attempt = solver.solve(problem, instance, budget)
+        judged = _judge(problem, instance, attempt, budget.tol)
+        if judged and judged.certificate.certified and attempt.ray is None:
+            return judged
+        raise_if_unsolvable(problem, instance, solver, attempt, budget)
+        misses += [judged] if judged else []
+        if budget.expired():
+            break
+    if not misses:
         raise SolverError(
-            f"The solver {solver!r} found no point for {problem.name}; its status is "
+            f"The solver {choice.name!r} found no point for {problem.name}; its status is "
             f"{attempt.status!r}. Try another solver, or allow more time."
         )
-    return replace(point, solution=problem.restore(instance, point.solution))
+    return min(misses, key=_Judged.error)
+
+
+def _judge(
+    problem: Problem[Any], instance: Instance, attempt: Attempt, tol: float
+) -> _Judged | None:
+    """Restore the point and certify it, after its way to the user's units and back."""
+    if attempt.point is None or not np.isfinite(attempt.point.solution).all():
+        return None
+    solution = problem.restore(instance, attempt.point.solution) * instance.units.solution
+    returned = replace(attempt.point, solution=solution / instance.units.solution)
+    return _Judged(attempt, returned, solution, certify(problem, instance, returned, tol))
 
 
 def _user_duals(problem: Estimator, instance: Instance, point: Point) -> dict[str, Any]:

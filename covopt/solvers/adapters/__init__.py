@@ -1,5 +1,10 @@
-"""Each adapter hands a family of problems to its kernel, and names the multipliers that return."""
+"""Each adapter hands a family of problems to its kernel, and names the multipliers that return.
 
-from covopt.solvers.adapters import columns, floor, likelihood, symmetric_clime
+Importing one registers it. They import numba kernels only when they run.
+"""
 
-__all__ = ["columns", "floor", "likelihood", "symmetric_clime"]
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

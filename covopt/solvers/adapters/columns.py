@@ -4,7 +4,7 @@ import numpy as np
 
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.formulations.columns import ColumnInstance, ColumnProblem
+from covopt.formulations.precision.columns import ColumnInstance, ColumnProblem
 from covopt.solvers.dispatch import native
 from covopt.solvers.threads import map_blocks
 

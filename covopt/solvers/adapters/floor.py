@@ -8,8 +8,8 @@ from covopt.core.arrays import Matrix, floor_deficit, inner, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem
-from covopt.formulations.nearest_correlation import CorrelationInstance, NearestCorrelation
-from covopt.formulations.nearest_psd import NearestPsd, ProjectionInstance
+from covopt.formulations.repair.nearest_correlation import CorrelationInstance, NearestCorrelation
+from covopt.formulations.repair.nearest_psd import NearestPsd, ProjectionInstance
 from covopt.solvers.dispatch import native
 from covopt.solvers.native.correlation_newton import nearest_semidefinite
 from covopt.solvers.native.splitting import douglas_rachford

@@ -2,7 +2,7 @@
 
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.formulations.mle_delta2s import LikelihoodInstance, MleDelta2S
+from covopt.formulations.likelihood.mle_delta2s import LikelihoodInstance, MleDelta2S
 from covopt.solvers.dispatch import native
 from covopt.solvers.native.delta2s_newton import maximise_likelihood
 

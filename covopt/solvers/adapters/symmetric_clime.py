@@ -4,8 +4,8 @@ import numpy as np
 
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.formulations.infeasible import SINGULAR
-from covopt.formulations.symmetric_clime import LyapunovInstance, SymmetricClime
+from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.formulations.precision.symmetric_clime import LyapunovInstance, SymmetricClime
 from covopt.solvers.dispatch import native
 from covopt.solvers.native import lyapunov
 

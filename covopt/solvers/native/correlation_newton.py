@@ -8,6 +8,7 @@ and its gradient is the error of X = (G + Y)₊ on those entries. Qi and Sun (20
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ class Entries:
     def __init__(self, held: Mask) -> None:
         self.p = len(held)
         self.rows, self.columns = np.divmod(np.flatnonzero(held), self.p)
+        # Early decompositions and all Newton steps need few digits, and get cheaper without them.
+        self.fast_precision: Any = np.float32 if self.p >= 150 else np.float64
         self._mirror = np.argsort(self.columns, kind="stable")
         self._starts = np.searchsorted(self.rows, np.arange(self.p + 1))
 
@@ -61,24 +64,26 @@ def nearest_semidefinite(
         positive = np.maximum(values, 0)
         return Spectrum(y, values, vectors, inner(positive, positive) / 2 - inner(y, wanted))
 
-    def decompose(y: Vector) -> Spectrum:
-        moved = matrix.copy()
+    def decompose(y: Vector, rough: bool) -> Spectrum:
+        moved = matrix.astype(entries.fast_precision if rough else np.float64)
         moved[entries.rows, entries.columns] += y
-        return at(y, *np.linalg.eigh(moved))
+        values, vectors = scipy.linalg.eigh(moved.T, driver="evd", check_finite=False)
+        return at(y, values.astype(np.float64), vectors)
 
     # A multiple of I leaves the eigenvectors alone, so the best one is a free first step.
-    first = decompose(np.zeros_like(wanted))
+    first = decompose(np.zeros_like(wanted), rough=True)
     shift = clipping_level(np.maximum(first.values, 0), float(np.trace(matrix)))
     point = at(-shift * (entries.rows == entries.columns), first.values - shift, first.vectors)
     accuracy = max(accuracy, 20 * EPS * largest(first.values))
-    for steps in range(_MOST_STEPS):  # noqa: B007 (the count is returned)
+    for steps in range(_MOST_STEPS):
         positive = point.values > 0
         factor = point.vectors[:, positive] * np.sqrt(point.values[positive])
         gradient = entries.of_product(factor, factor) - wanted
-        converged = largest(gradient) <= accuracy
+        converged = largest(gradient) <= accuracy and point.vectors.dtype == np.float64
         if converged or expired() or inner(matrix, matrix) / 2 - point.theta > most:
             break
-        point = _backtrack(decompose, point, gradient, _newton_step(entries, point, gradient))
+        trial = partial(decompose, rough=steps < 5 and largest(gradient) > 0.02)
+        point = _backtrack(trial, point, gradient, _newton_step(entries, point, gradient))
     return factor @ factor.T, gram_of(-point.values, point.vectors), steps, converged
 
 
@@ -89,7 +94,7 @@ def _newton_step(entries: Entries, point: Spectrum, gradient: Vector) -> Vector:
     operator = scipy.sparse.linalg.LinearOperator(
         (len(gradient),) * 2, lambda h: hessian(h) + damping * h, dtype=float
     )
-    accuracy = float(np.clip(size / 10, 1e-4, 1e-2))
+    accuracy = float(np.clip(size / 10, 1e-3, 1e-2))
     step: Vector = scipy.sparse.linalg.cg(operator, -gradient, rtol=accuracy, maxiter=200)[0]
     return step
 
@@ -103,13 +108,16 @@ def _hessian(entries: Entries, point: Spectrum) -> Callable[[Vector], Vector]:
     positive = point.values > 0
     use_complement = 2 * np.count_nonzero(positive) > len(positive)
     rare = ~positive if use_complement else positive
-    magnitudes, basis = np.abs(point.values), np.ascontiguousarray(point.vectors[:, rare])
+    magnitudes = np.abs(point.values)
     omega = 2 * magnitudes[rare] / (magnitudes[rare] + magnitudes[:, None] + 1e-300)
     omega[rare] = 1.0
+    precision = entries.fast_precision
+    vectors, omega = point.vectors.astype(precision), omega.astype(precision)
+    basis = np.ascontiguousarray(vectors[:, rare])
 
     def apply(h: Vector) -> Vector:
-        rotated = point.vectors.T @ (entries.matrix(h) @ basis)
-        image = entries.of_product(point.vectors @ (omega * rotated), basis)
+        rotated = vectors.T @ (entries.matrix(h.astype(precision)) @ basis)
+        image = entries.of_product(vectors @ (omega * rotated), basis)
         return h - image if use_complement else image
 
     return apply
@@ -119,7 +127,7 @@ def _backtrack(
     decompose: Callable[[Vector], Spectrum], point: Spectrum, gradient: Vector, step: Vector
 ) -> Spectrum:
     """Armijo's rule, blind to differences in θ that are only rounding."""
-    noise = 100 * EPS * inner(point.values, point.values)
+    noise = 100 * float(np.finfo(point.vectors.dtype).eps) * inner(point.values, point.values)
     for length in 0.5 ** np.arange(30):
         trial = decompose(point.y + length * step)
         if trial.theta <= point.theta + 1e-4 * length * inner(gradient, step) + noise:

@@ -66,7 +66,8 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
     p = model.structure.p
     mu = _FIRST_MU
     parameters: Vector = np.zeros(model.structure.size)
-    point, multiplier = _local(np.eye(p)), mu * np.eye(p)
+    multiplier: Matrix = mu * np.eye(p)
+    point = _local(np.eye(p))
     on_model, centred = False, True
     for steps in range(1, _MOST_STEPS):
         # Off the model, steps toward it alternate with steps back to the middle of Δ2S.

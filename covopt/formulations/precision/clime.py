@@ -8,7 +8,7 @@ from covopt.core.instance import Instance, correlation_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
-from covopt.formulations.columns import (
+from covopt.formulations.precision.columns import (
     ColumnInstance,
     ColumnProblem,
     Symmetrize,

@@ -15,15 +15,15 @@ from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Reading, StagedProblem
 from covopt.core.result import Result
-from covopt.formulations.columns import (
+from covopt.formulations.precision.columns import (
     ColumnInstance,
     ColumnProblem,
     Symmetrize,
     column_instance,
     symmetrized_reading,
 )
-from covopt.formulations.infeasible import SINGULAR, duplicate_pairs
-from covopt.formulations.nearest_psd import NearestPsd
+from covopt.formulations.precision.infeasible import SINGULAR, duplicate_pairs
+from covopt.formulations.repair.nearest_psd import NearestPsd
 
 # Firmer than NearestPsd's default: the later stages amplify what solvers leave undecided.
 _TIE_BREAK = 0.1

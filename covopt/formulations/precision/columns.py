@@ -18,7 +18,7 @@ from covopt.core.arrays import (
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, Units, power_of_two
 from covopt.core.problem import BoundedProblem, Point, Reading
-from covopt.formulations.infeasible import SINGULAR, lam_too_small
+from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
 
 Symmetrize: TypeAlias = Literal["smaller", "average"]
 

@@ -12,9 +12,9 @@ from covopt.core.instance import Instance, Target, correlation_scale, given_scal
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
-from covopt.formulations.clime import clime_lam
-from covopt.formulations.columns import precision_notes
-from covopt.formulations.infeasible import SINGULAR, lam_too_small
+from covopt.formulations.precision.clime import clime_lam
+from covopt.formulations.precision.columns import precision_notes
+from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

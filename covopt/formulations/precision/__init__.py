@@ -1,0 +1,7 @@
+"""Sparse precision matrices."""
+
+from covopt.formulations.precision.aclime import Aclime
+from covopt.formulations.precision.clime import Clime
+from covopt.formulations.precision.symmetric_clime import SymmetricClime
+
+__all__ = ["Aclime", "Clime", "SymmetricClime"]

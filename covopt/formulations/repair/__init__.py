@@ -1,0 +1,6 @@
+"""Repairs of matrices that are not positive semidefinite."""
+
+from covopt.formulations.repair.nearest_correlation import NearestCorrelation
+from covopt.formulations.repair.nearest_psd import NearestPsd
+
+__all__ = ["NearestCorrelation", "NearestPsd"]
