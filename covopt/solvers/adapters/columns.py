@@ -4,9 +4,9 @@ import numpy as np
 
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
+from covopt.core.threads import map_blocks
 from covopt.formulations.precision.columns import ColumnInstance, ColumnProblem
 from covopt.solvers.dispatch import native
-from covopt.solvers.threads import map_blocks
 
 _BLOCK = 32
 

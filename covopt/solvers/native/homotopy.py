@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.solvers.native.jit import kernel, part
+from covopt.core.jit import kernel, part
 
 SOLVED, INFEASIBLE, STALLED = 0, 1, 2
 
