@@ -1,6 +1,6 @@
 """Certified estimates of covariance and precision matrices, by convex optimisation."""
 
-from covopt import pilots, structures
+from covopt import pilots, structures, theory
 from covopt.core import registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
@@ -15,6 +15,7 @@ from covopt.formulations.covariance import *  # noqa: F403
 from covopt.formulations.likelihood import *  # noqa: F403
 from covopt.formulations.precision import *  # noqa: F403
 from covopt.formulations.repair import *  # noqa: F403
+from covopt.workflows import simulate
 from covopt.workflows.solve import solve
 
 __version__ = "0.1.0"
@@ -38,8 +39,10 @@ __all__ = [
     "UncertifiedWarning",
     "pilots",
     "registry",
+    "simulate",
     "solve",
     "structures",
+    "theory",
 ]
 __all__ += covariance.__all__
 __all__ += likelihood.__all__

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 
 import covopt
-from covopt.cli import list_command, solve_command
+from covopt.cli import list_command, sample_size_command, solve_command
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError, NoSolutionError, SolverError
 from covopt.core.parameters import headline
 from covopt.core.phrases import printable
 
 # Each module has run(arguments) -> Status, and parses its own arguments.
-COMMANDS = {"list": list_command, "solve": solve_command}
+COMMANDS = {"list": list_command, "solve": solve_command, "sample-size": sample_size_command}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -17,7 +17,7 @@ EPS = float(np.finfo(np.float64).eps)
 
 
 def symmetric_part(matrix: Matrix) -> Matrix:
-    return (matrix + matrix.T) / 2
+    return (matrix + matrix.mT) / 2
 
 
 def inner(a: Array, b: Array) -> float:

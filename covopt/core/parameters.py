@@ -128,6 +128,13 @@ def require_nonnegative(**values: Any) -> None:
             raise InputError(f"{name} must be finite and not negative, not {listing(wrong, 3)}.")
 
 
+def require_count(least: int = 1, **values: Any) -> None:
+    """Each value is a whole number of at least `least`."""
+    for name, value in values.items():
+        if not _is_of_kind(value, int) or value < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
 def entrywise(value: Any, labels: Labels, name: str) -> Matrix:
     """A number or a symmetric matrix as one value an entry, matched to the data by label."""
     if np.ndim(value) == 0:

@@ -3,27 +3,24 @@
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, least_eigenvalue, shifted
+from covopt.core.arrays import Matrix, least_eigenvalue, shifted, symmetric_part
 from covopt.core.registry import Registry
+from covopt.workflows.simulate import gaussian
 
 generators = Registry("generator")
-
-
-def _gaussian(covariance: Matrix, n: int, rng: np.random.Generator) -> Matrix:
-    return rng.standard_normal((n, len(covariance))) @ np.linalg.cholesky(covariance).T
 
 
 @generators.register("chain")
 def chain(n: int, p: int, seed: int = 0, rho: float = 0.7) -> Matrix:
     """Gaussian rows with Σᵢⱼ = ρ^|i−j|, so that the precision matrix is tridiagonal."""
-    return _gaussian(scipy.linalg.toeplitz(rho ** np.arange(p)), n, np.random.default_rng(seed))
+    return gaussian(scipy.linalg.toeplitz(rho ** np.arange(p)), n, seed)
 
 
 @generators.register("band")
 def band(n: int, p: int, seed: int = 0, width: int = 10) -> Matrix:
     """Gaussian rows with Σᵢⱼ = (1 − |i−j|/width)₊."""
     covariance = scipy.linalg.toeplitz(np.maximum(1 - np.arange(p) / width, 0))
-    return _gaussian(covariance, n, np.random.default_rng(seed))
+    return gaussian(covariance, n, seed)
 
 
 @generators.register("random-graph")
@@ -32,7 +29,7 @@ def random_graph(n: int, p: int, seed: int = 0) -> Matrix:
     rng = np.random.default_rng(seed)
     upper = np.triu((rng.random((p, p)) < 3 / p) * rng.choice([-0.3, 0.3], (p, p)), 1)
     precision = shifted(upper + upper.T, 0.2 - least_eigenvalue(upper + upper.T))
-    return _gaussian(np.linalg.inv(precision), n, rng)
+    return gaussian(symmetric_part(np.linalg.inv(precision)), n, rng)
 
 
 @generators.register("factor")
