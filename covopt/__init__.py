@@ -13,6 +13,7 @@ from covopt.core.solver import Attempt, Budget, Solver
 from covopt.formulations import covariance, likelihood, precision, repair
 from covopt.formulations.covariance import *  # noqa: F403
 from covopt.formulations.likelihood import *  # noqa: F403
+from covopt.formulations.likelihood.penalized import PenalizedMle, ReweightedMle
 from covopt.formulations.precision import *  # noqa: F403
 from covopt.formulations.repair import *  # noqa: F403
 from covopt.workflows import simulate
@@ -29,10 +30,12 @@ __all__ = [
     "InputError",
     "Instance",
     "NoSolutionError",
+    "PenalizedMle",
     "Pilot",
     "Point",
     "Problem",
     "Result",
+    "ReweightedMle",
     "Solver",
     "SolverError",
     "StagedProblem",

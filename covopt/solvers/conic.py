@@ -31,7 +31,7 @@ class ConicSolver(Solver):
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if isinstance(problem, SmoothProblem):
-            return minimise_by_models(problem, instance, budget, self._solve_once)
+            return _rounded(minimise_by_models(problem, instance, budget, self._solve_once))
         attempts = []
         for part in parts_of(problem, instance):
             attempts.append(self._solve_once(problem, part, budget))
