@@ -3,16 +3,19 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector, symmetric_part
+from covopt.core.arrays import Mask, Matrix, Vector, symmetric_part
 from covopt.core.errors import InputError
 from covopt.core.phrases import columns_named, listing
 from covopt.core.table import Labels, Table, as_square, checked_labels
 
 _ROUNDING = 1e-6
+
+# What a problem does about the unknown entries of a pilot.
+Unknown: TypeAlias = Literal["refuse", "free"]
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -22,6 +25,9 @@ class Pilot:
     Wrap a covariance or correlation matrix as `Pilot(S, n=200)`; the functions in `covopt.pilots`
     make one from observations. Those also keep the `table` and the `recipe`, so that
     `recipe(rows)` recomputes the pilot on a subsample.
+
+    With `allow_unknown`, pairs that are NaN are marked in `unknown` and are zero in `matrix`. Only
+    a problem with `unknown="free"` takes such a pilot.
     """
 
     matrix: Matrix
@@ -31,6 +37,7 @@ class Pilot:
     details: Mapping[str, Any]
     table: Table | None
     recipe: Callable[[Any], "Pilot"] | None
+    unknown: Mask | None
 
     def __init__(
         self,
@@ -42,10 +49,13 @@ class Pilot:
         details: Mapping[str, Any] | None = None,
         table: Table | None = None,
         recipe: Callable[[Any], "Pilot"] | None = None,
+        allow_unknown: bool = False,
     ) -> None:
         square = as_square(matrix, "The matrix")
         labels = square.labels if labels is None else checked_labels(labels, len(square.labels))
-        symmetric = checked_symmetric(Table(square.values, labels, square.notes), "The matrix")
+        unknown = _unknown_pairs(square.values) if allow_unknown else None
+        values = square.values if unknown is None else np.where(unknown, 0.0, square.values)
+        symmetric = checked_symmetric(Table(values, labels, square.notes), "The matrix")
         symmetric.values.flags.writeable = False
         vars(self).update(
             matrix=symmetric.values,
@@ -55,6 +65,7 @@ class Pilot:
             details=dict(details or {}),
             table=table,
             recipe=recipe,
+            unknown=unknown,
         )
 
     def __repr__(self) -> str:
@@ -85,6 +96,18 @@ class Pilot:
         return float(np.sqrt(np.log(max(self.p, 2)) / self.sample_size(purpose)))
 
 
+def _unknown_pairs(matrix: Matrix) -> Mask | None:
+    """Where an entry off the diagonal and its mirror image are both NaN, if anywhere."""
+    holes = np.isnan(matrix)
+    np.fill_diagonal(holes, False)
+    return holes & holes.T if holes.any() else None
+
+
+def pairs_named(marked: Mask, labels: Labels) -> str:
+    """'(a, b) and (a, c)', for the marks in the upper triangle."""
+    return listing(f"({labels[i]}, {labels[j]})" for i, j in np.argwhere(np.triu(marked)))
+
+
 def _checked_sample_size(n: Any) -> int | None:
     if n is None:
         return None
@@ -106,8 +129,7 @@ def checked_symmetric(square: Table, what: str) -> Table:
     values, labels = square.values, square.labels
     finite = np.isfinite(values)
     if not finite.all():
-        pairs = np.argwhere(np.triu(~(finite & finite.T)))
-        named = listing(f"({labels[i]}, {labels[j]})" for i, j in pairs)
+        named = pairs_named(~(finite & finite.T), labels)
         raise InputError(f"{what} has missing or infinite entries at {named}.")
     if np.array_equal(values, values.T):
         return square

@@ -16,7 +16,10 @@ from covopt.core.arrays import (
     semidefinite,
     shifted,
 )
-from covopt.core.instance import Instance
+from covopt.core.errors import InputError
+from covopt.core.instance import Instance, correlation_scale, given_scale
+from covopt.core.parameters import require_nonnegative
+from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point
 
 
@@ -66,6 +69,13 @@ class FloorProblem(BoundedProblem[Floored]):
         return shifted(solution, lift(solution, instance.floor))
 
 
+def covariance_scale(pilot: Pilot, standardize: bool, degree: int = 2) -> tuple[Instance, float]:
+    """The well-scaled data, and the size by which parameters that have units are divided."""
+    if standardize:
+        return correlation_scale(pilot, "covariance"), 1.0
+    return given_scale(pilot, "covariance", degree)
+
+
 def lift(matrix: Matrix, floor: float) -> float:
     """The shift that puts the eigenvalues above the floor by more than rounding can undo."""
     margin = rounding_level(matrix)
@@ -86,6 +96,10 @@ def shrunk_to_floor(matrix: Matrix, diagonal: Vector, floor: float) -> Matrix:
     return result
 
 
-def distance_moved(instance: Instance, solution: Matrix) -> Matrix:
-    """The solution less the matrix it was fitted to, in the solution's units."""
-    return solution - instance.matrix * instance.units.solution
+def require_correlation_floor(floor: float) -> None:
+    require_nonnegative(min_eigenvalue=floor)
+    if floor >= 1:
+        raise InputError(
+            "min_eigenvalue must be below 1, the mean eigenvalue of a correlation matrix, "
+            f"not {floor:g}."
+        )

@@ -2,7 +2,9 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -15,13 +17,14 @@ from covopt.core.declaration import scaled_dual
 from covopt.core.errors import InputError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
 from covopt.core.phrases import listing
-from covopt.core.pilot import Pilot
+from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
 from covopt.core.result import Result, Run
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.core.table import as_table
 from covopt.pilots.observations import refuse_matrix
 from covopt.solvers.selection import Choice, select
+from covopt.workflows.definiteness import RepairChoice, definiteness_notes, repair_problem, repaired
 from covopt.workflows.diagnosis import raise_if_unsolvable
 
 
@@ -32,6 +35,7 @@ def solve(
     solver: str = "auto",
     tol: float = 1e-6,
     time_limit: float | None = None,
+    repair: RepairChoice = False,
 ) -> Result:
     """Solve a problem on some data, and certify the answer.
 
@@ -41,7 +45,7 @@ def solve(
         An estimator, such as `Clime(lam=0.1)`.
     data
         A `Pilot`, or an array or data frame whose rows are observations. The repairs
-        (`Nearest…`) read an array or frame as the matrix itself.
+        read an array or frame as the matrix itself.
     solver
         "auto", "native", "clarabel", "scs", "highs", a registered solver, or any other that cvxpy
         has installed.
@@ -49,11 +53,16 @@ def solve(
         The most that the relative gap and the infeasibility may be, on the well-scaled problem.
     time_limit
         Seconds after which the solver returns its best point.
+    repair
+        Make the estimate positive definite, in a further certified stage on the correlation scale:
+        "nearest", "shift" (keeps zeros), "clip", "max", or a repair problem. True is "nearest" for
+        a covariance and "shift" for a precision matrix.
 
     An answer that misses `tol` comes back uncertified, with an `UncertifiedWarning`. Bad input
     raises `InputError`, and an infeasible or unbounded problem `NoSolutionError`.
     """
-    result = solve_within(problem, as_pilot(problem, data), solver, budget_for(tol, time_limit))
+    pilot = as_pilot(problem, data)
+    result = solve_within(problem, pilot, solver, budget_for(tol, time_limit), repair)
     if not result.certificate.certified:
         failed = next((s for s in result.stages if not s.certificate.certified), result)
         warnings.warn(
@@ -82,7 +91,7 @@ def as_pilot(problem: Estimator, data: Any) -> Pilot:
         )
     if isinstance(data, Pilot):
         return data
-    return Pilot(data) if problem.reads_matrix else pilot_from(data)
+    return Pilot(data, allow_unknown=True) if problem.reads_matrix else pilot_from(data)
 
 
 def pilot_from(data: Any) -> Pilot:
@@ -92,10 +101,30 @@ def pilot_from(data: Any) -> Pilot:
     return pilots.sample(table)
 
 
-def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
+def solve_within(
+    problem: Estimator, pilot: Pilot, solver: str, budget: Budget, repair: RepairChoice = False
+) -> Result:
     """`solve` without its checks and its warning, for workflows that solve many times."""
+    if pilot.unknown is not None and getattr(problem, "unknown", "refuse") != "free":
+        raise InputError(
+            f"The matrix has missing entries at {pairs_named(pilot.unknown, pilot.labels)}. "
+            "nearest-correlation and nearest-psd leave them free with unknown='free' "
+            "(--unknown free)."
+        )
+    chained = repair_problem(repair, problem.estimates)
+    result = _solve_one(problem, pilot, solver, budget)
+    if chained is None:
+        return result
+    # The solver and the starting point were chosen for the estimator, not for its repair.
+    afresh = replace(budget, start=None)
+    return repaired(result, chained, partial(solve_within, solver="auto", budget=afresh))
+
+
+def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
     if isinstance(problem, StagedProblem):
-        return _solve_stages(problem, pilot, solver, budget)
+        # One starting point cannot suit all the stages.
+        afresh = replace(budget, start=None)
+        return solve_stages(problem, pilot, partial(solve_within, solver=solver, budget=afresh))
     if not isinstance(problem, Problem):
         raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
     instance = problem.prepare(pilot)
@@ -105,6 +134,7 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
     reading = problem.interpret(instance, solution, returned)
     defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
+    indefinite = definiteness_notes(reading.estimate, problem.estimates)
     return Result(
         problem=replace(problem, **instance.chosen) if instance.chosen else problem,
         pilot=pilot,
@@ -115,7 +145,7 @@ def solve_within(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) 
         solver=choice.name,
         solver_reason=choice.reason,
         run=run,
-        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes),
+        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes, *indefinite),
         details=reading.details,
         scaled=(problem, instance, returned),
     )
@@ -173,11 +203,14 @@ def _user_duals(problem: Estimator, instance: Instance, point: Point) -> dict[st
     }
 
 
-def _solve_stages(problem: StagedProblem, pilot: Pilot, solver: str, budget: Budget) -> Result:
+def solve_stages(
+    problem: StagedProblem, pilot: Pilot, solve: Callable[[Estimator, Pilot], Result]
+) -> Result:
+    """Run a staged estimator, with `solve` for each of its stages."""
     stages: list[Result] = []
 
     def solve_stage(stage: Estimator, stage_pilot: Pilot) -> Result:
-        stages.append(solve_within(stage, stage_pilot, solver, budget))
+        stages.append(solve(stage, stage_pilot))
         return stages[-1]
 
     notes = problem.run(pilot, solve_stage)

@@ -40,7 +40,19 @@ def nearest_psd(matrix, norm, floor):
     return minimum(objective, X >> floor * np.eye(P))
 
 
+def shift(floor):
+    c = (floor - np.linalg.eigvalsh(A)[0]) / (1 - floor)
+    return np.sum(((A + c * np.eye(P)) / (1 + c) - A) ** 2) / 2
+
+
 CASES = [
+    Case("shift", lambda c: covopt.ShiftEigenvalues(0.05), spread(A), lambda: shift(0.05)),
+    Case(
+        "clip on the correlation scale",
+        lambda c: covopt.ClipEigenvalues(0.05, standardize=True),
+        spread(A),
+        lambda: nearest_psd(A, "frobenius", 0.05),
+    ),
     Case(
         "threshold",
         lambda c: covopt.PdThreshold(0.15, 0.2),

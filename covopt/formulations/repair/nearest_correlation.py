@@ -1,7 +1,7 @@
 """The nearest valid correlation matrix."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import scipy
@@ -24,15 +24,15 @@ from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.instance import Units, correlation_scale, power_of_two
 from covopt.core.parameters import columnwise, entrywise, require_nonnegative
 from covopt.core.phrases import columns_named
-from covopt.core.pilot import Pilot
+from covopt.core.pilot import Pilot, Unknown, pairs_named
 from covopt.core.problem import Point, Reading
 from covopt.formulations.floor import (
     FloorInstance,
-    FloorProblem,
-    distance_moved,
     lift,
+    require_correlation_floor,
     shrunk_to_floor,
 )
+from covopt.formulations.repair.changes import Repair
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,7 +51,7 @@ class CorrelationInstance(FloorInstance):
 
 @registry.problems.register("nearest-correlation")
 @dataclass(frozen=True, eq=False)
-class NearestCorrelation(FloorProblem[CorrelationInstance]):
+class NearestCorrelation(Repair[CorrelationInstance]):
     """The nearest correlation matrix, with optional fixed entries and weights.
 
         minimise    ½ Σ wᵢⱼ (Xᵢⱼ − Rᵢⱼ)²
@@ -70,22 +70,23 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
         wᵢⱼ = wᵢwⱼ. Default: all 1.
     keep_variances
         Scale the answer back to a covariance matrix with the input's diagonal.
+    unknown
+        Refuse a matrix with missing (NaN) pairs, or leave them free: they then count for nothing
+        in the distance.
     """
-
-    reads_matrix: ClassVar[bool] = True
 
     min_eigenvalue: float = 1e-8
     fixed: Matrix | None = None
     weights: Array | None = None
     keep_variances: bool = False
+    unknown: Unknown = "refuse"
 
     def validate(self) -> None:
-        require_nonnegative(min_eigenvalue=self.min_eigenvalue, weights=self.weights)
-        if self.min_eigenvalue >= 1:
-            raise InputError(
-                "min_eigenvalue must be below 1, the mean eigenvalue of a correlation matrix, "
-                f"not {self.min_eigenvalue:g}."
-            )
+        require_correlation_floor(self.min_eigenvalue)
+        require_nonnegative(weights=self.weights)
+
+    def unit_free(self) -> Self:
+        return replace(self, keep_variances=True)
 
     def prepare(self, pilot: Pilot) -> CorrelationInstance:
         base = correlation_scale(pilot, "covariance")
@@ -96,7 +97,7 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
             CorrelationInstance,
             floor=self.min_eigenvalue,
             held=self._held(pilot),
-            weights=weights,
+            weights=weights if pilot.unknown is None else weights * ~pilot.unknown,
             units=Units(solution=scale, objective=size, dual=size),
             notes=(dropped,) if base.notes and not self.keep_variances else base.notes,
         )
@@ -111,6 +112,9 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
         marks = entrywise(self.fixed, pilot.labels, "fixed")
         if not np.isin(marks, (0, 1)).all():
             raise InputError("fixed marks the entries to hold, so it must be all 0 and 1.")
+        if pilot.unknown is not None and marks[pilot.unknown].any():
+            named = pairs_named(pilot.unknown & (marks == 1), pilot.labels)
+            raise InputError(f"fixed marks entries that are unknown: {named}.")
         return np.asarray(diagonal | (marks == 1))
 
     def _weights(self, pilot: Pilot) -> tuple[Matrix | float, float]:
@@ -185,11 +189,11 @@ class NearestCorrelation(FloorProblem[CorrelationInstance]):
             _refuse_fixed(instance, np.flatnonzero(ray.diagonal() > 1e-2 * ray.diagonal().max()))
 
     def interpret(self, instance: CorrelationInstance, solution: Matrix, point: Point) -> Reading:
+        reading = super().interpret(instance, solution, point)
         if self.keep_variances:
             # Scaling there and back can change a held entry in its last digit.
             solution[instance.held] = instance.pilot.matrix[instance.held]
-        distance = float(np.linalg.norm(distance_moved(instance, solution)))
-        return Reading(solution, details={"distance": distance})
+        return reading
 
 
 def _check_fixed_blocks(instance: CorrelationInstance) -> None:

@@ -1,19 +1,27 @@
 """The nearest positive semidefinite matrix, in three norms."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix, clipping_level, inner, largest, shifted, shortfall
+from covopt.core.arrays import (
+    Array,
+    Matrix,
+    clipping_level,
+    floor_deficit,
+    inner,
+    largest,
+    shifted,
+    shortfall,
+)
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
-from covopt.core.instance import given_scale
 from covopt.core.parameters import require_nonnegative
-from covopt.core.pilot import Pilot
-from covopt.core.problem import Point, Reading
-from covopt.formulations.floor import FloorInstance, FloorProblem, distance_moved
+from covopt.core.pilot import Pilot, Unknown
+from covopt.formulations.floor import FloorInstance, covariance_scale
+from covopt.formulations.repair.changes import Repair
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,10 +31,15 @@ class ProjectionInstance(FloorInstance):
     clipping: Matrix
     weight: float
 
+    def known(self, matrix: Matrix) -> Matrix:
+        """The matrix with zeros at the unknown entries."""
+        unknown = self.pilot.unknown
+        return matrix if unknown is None else np.where(unknown, 0.0, matrix)
+
 
 @registry.problems.register("nearest-psd")
 @dataclass(frozen=True, eq=False)
-class NearestPsd(FloorProblem[ProjectionInstance]):
+class NearestPsd(Repair[ProjectionInstance]):
     """The nearest positive semidefinite matrix in the Frobenius, max or spectral norm.
 
         minimise    ½‖X − A‖²                      for the Frobenius norm
@@ -43,24 +56,35 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
     norm
         How the distance is measured.
     min_eigenvalue
-        The floor ε, in the units of the matrix.
+        The floor ε, in the units of the matrix, or with standardize on the correlation scale.
     tie_break
         The weight τ > 0. The smaller it is, the slower the solve, and the more solvers differ.
+    standardize
+        Repair the correlation matrix and scale the answer back.
+    unknown
+        Refuse a matrix with missing (NaN) pairs, or leave them free: they then count for nothing
+        in the distance.
     """
-
-    reads_matrix: ClassVar[bool] = True
 
     norm: Literal["frobenius", "max", "spectral"] = "frobenius"
     min_eigenvalue: float = 0.0
     tie_break: float = 0.01
+    standardize: bool = False
+    unknown: Unknown = "refuse"
 
     def validate(self) -> None:
         require_nonnegative(min_eigenvalue=self.min_eigenvalue, tie_break=self.tie_break)
         if self.tie_break == 0:
             raise InputError("tie_break must be positive, or the answer depends on the solver.")
+        if self.norm == "spectral" and self.unknown == "free":
+            raise InputError("Only the Frobenius and max norms can leave unknown entries free.")
+
+    def unit_free(self) -> Self:
+        return replace(self, standardize=True)
 
     def prepare(self, pilot: Pilot) -> ProjectionInstance:
-        base, size = given_scale(pilot, "covariance", degree=2 if self.norm == "frobenius" else 1)
+        degree = 2 if self.norm == "frobenius" else 1
+        base, size = covariance_scale(pilot, self.standardize, degree)
         floor, weight = self.min_eigenvalue / size, 1.0
         clipping = shortfall(base.matrix, floor)
         if self.norm != "frobenius":
@@ -74,6 +98,8 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
         p = instance.p
         X = cp.Variable((p, p), symmetric=True)
         change = X - instance.matrix
+        if instance.pilot.unknown is not None:
+            change = cp.multiply(~instance.pilot.unknown, change)
         objective = instance.weight / 2 * cp.sum_squares(change)
         if self.norm == "max":
             objective += cp.norm_inf(change[np.triu_indices(p)])
@@ -97,19 +123,27 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
         return np.asarray(pushes.clip(-level, level) / weight)
 
     def objective(self, instance: ProjectionInstance, solution: Matrix) -> float:
-        return self._cost(self._parts(solution - instance.matrix), instance.weight)
+        return self._cost(self._parts(instance.known(solution - instance.matrix)), instance.weight)
 
     def dual_value(self, instance: ProjectionInstance, multiplier: Matrix) -> float:
         """⟨Z, εI − A⟩ + min over e of cost(e) − ⟨z, e⟩, with z the parts of Z."""
+        if instance.pilot.unknown is not None:
+            # The Lagrangian is bounded only if Z vanishes on the free entries.
+            multiplier = instance.known(multiplier)
+            multiplier = shifted(multiplier, floor_deficit(multiplier))
         pushes = self._parts(multiplier)
         best = self._best_parts(pushes, instance.weight)
         pairing = inner(multiplier, shifted(instance.matrix, -instance.floor))
         return max(0.0, self._cost(best, instance.weight) - inner(pushes, best) - pairing)
 
     def prox(self, instance: ProjectionInstance, target: Matrix, pull: float) -> Matrix:
-        push, weight = pull * (target - instance.matrix), pull + instance.weight
+        push, weight = instance.known(pull * (target - instance.matrix)), pull + instance.weight
         if self.norm != "spectral":
-            return instance.matrix + self._best_parts(push, weight)
+            moved, unknown = (
+                instance.matrix + self._best_parts(push, weight),
+                instance.pilot.unknown,
+            )
+            return moved if unknown is None else np.where(unknown, target, moved)
         values, vectors = np.linalg.eigh(push)
         change: Matrix = (vectors * self._best_parts(values, weight)) @ vectors.T
         return instance.matrix + change
@@ -125,8 +159,7 @@ class NearestPsd(FloorProblem[ProjectionInstance]):
             multiplier += np.outer(top, top)
         return multiplier
 
-    def interpret(self, instance: ProjectionInstance, solution: Matrix, point: Point) -> Reading:
-        change = distance_moved(instance, solution)
-        frobenius = self.norm == "frobenius"
-        distance = float(np.linalg.norm(change)) if frobenius else largest(self._parts(change))
-        return Reading(solution, details={"distance": distance})
+    def distance(self, change: Matrix) -> float:
+        return (
+            super().distance(change) if self.norm == "frobenius" else largest(self._parts(change))
+        )

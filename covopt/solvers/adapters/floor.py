@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from covopt.core.arrays import Matrix, floor_deficit, inner, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem
+from covopt.formulations.repair.eigenvalues import ShiftEigenvalues, ShiftInstance
 from covopt.formulations.repair.nearest_correlation import CorrelationInstance, NearestCorrelation
 from covopt.formulations.repair.nearest_psd import NearestPsd, ProjectionInstance
 from covopt.solvers.dispatch import native
@@ -63,7 +65,11 @@ def _gap(problem: FloorProblem[Any], instance: FloorInstance, point: Point) -> f
     return max(gap, 1e3 * problem.infeasibility(instance, restored))
 
 
-@native(NearestCorrelation, "semismooth Newton", when=lambda problem: problem.weights is None)
+@native(
+    NearestCorrelation,
+    "semismooth Newton",
+    when=lambda problem: problem.weights is None and problem.unknown == "refuse",
+)
 def solve_by_newton(
     problem: NearestCorrelation, instance: CorrelationInstance, budget: Budget
 ) -> Attempt:
@@ -86,7 +92,11 @@ def solve_by_newton(
     return Attempt(point, budget.status(converged), steps, None if converged else multiplier)
 
 
-@native(NearestPsd, "eigenvalue clipping", when=lambda problem: problem.norm != "max")
+@native(
+    NearestPsd,
+    "eigenvalue clipping",
+    when=lambda problem: problem.norm != "max" and problem.unknown == "refuse",
+)
 def solve_by_clipping(problem: NearestPsd, instance: ProjectionInstance, budget: Budget) -> Attempt:
     if unmoved := _unmoved(problem, instance, instance.matrix):
         return unmoved
@@ -95,3 +105,16 @@ def solve_by_clipping(problem: NearestPsd, instance: ProjectionInstance, budget:
         problem.clipping_multiplier(instance),
     )
     return Attempt(_point(problem, instance, solution, multiplier), "optimal", 1)
+
+
+@native(ShiftEigenvalues, "the closed form")
+def solve_by_shifting(
+    problem: ShiftEigenvalues, instance: ShiftInstance, budget: Budget
+) -> Attempt:
+    if unmoved := _unmoved(problem, instance, instance.matrix):
+        return unmoved
+    (least,), vector = scipy.linalg.eigh(instance.matrix, subset_by_index=(0, 0))
+    share = (instance.floor - least) / (1 - least)
+    price = share * inner(instance.direction, instance.direction) / (1 - least)
+    multiplier = price * (vector @ vector.T)
+    return Attempt(_point(problem, instance, instance.at(share), multiplier), "optimal", 1)
