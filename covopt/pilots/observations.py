@@ -1,49 +1,77 @@
-"""The checks that every pilot makes on a table."""
+"""The checks that every pilot makes on its options and its table."""
 
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from covopt.core import registry
 from covopt.core.errors import InputError
+from covopt.core.parameters import parameters_of
 from covopt.core.phrases import columns_named, counted, listing
-from covopt.core.pilot import asymmetry
+from covopt.core.pilot import Pilot, asymmetry
 from covopt.core.table import Table, as_table
 
 Missing: TypeAlias = Literal["refuse", "drop"]
+MissingOrPairwise: TypeAlias = Literal["refuse", "drop", "pairwise"]
+
+F = TypeVar("F", bound=Callable[..., Pilot])
 
 
-def observations(data: Any, missing: Missing) -> Table:
-    """Complete, finite rows, at least two of them, in which every column varies."""
+def pilot(name: str) -> Callable[[F], F]:
+    """Register a pilot, and check its options against their annotations at every call."""
+
+    def register(function: F) -> F:
+        @wraps(function)
+        def checked(table: Any, **options: Any) -> Pilot:
+            for parameter in parameters_of(function):
+                if parameter.name in options:
+                    parameter.check(options[parameter.name])
+            return function(table, **options)
+
+        return registry.pilots.register(name)(cast(F, checked))
+
+    return register
+
+
+def observations(data: Any, missing: MissingOrPairwise) -> Table:
+    """At least two rows, in which every column varies. Only "pairwise" leaves NaN in them."""
     table = as_table(data)
-    if missing not in ("refuse", "drop"):
-        raise InputError(f"missing must be 'refuse' or 'drop', not {missing!r}.")
     if not np.isfinite(table.values).all():
-        table = _complete_rows(table, missing)
+        if infinite := table.labels_where(np.isinf(table.values).any(axis=0)):
+            raise InputError(f"There are infinite values in {columns_named(infinite)}.")
+        if missing != "pairwise":
+            table = _complete_rows(table, missing)
     if len(table.values) < 2:
         raise InputError(f"At least 2 complete rows are needed, not {len(table.values)}.")
     # Rounding gives a constant column a nonzero variance, so compare the values themselves.
-    constant = table.labels_where(table.values.max(axis=0) == table.values.min(axis=0))
-    if constant:
+    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
+    if constant := table.labels_where(~varies):
         raise InputError(f"There is no variation in {columns_named(constant)}. Drop them.")
     return table
 
 
 def _complete_rows(table: Table, missing: Missing) -> Table:
-    infinite = table.labels_where(np.isinf(table.values).any(axis=0))
-    if infinite:
-        raise InputError(f"There are infinite values in {columns_named(infinite)}.")
     holes = np.isnan(table.values)
     counts, complete = holes.sum(axis=0), ~holes.any(axis=1)
     lost = f"{len(holes) - complete.sum()} of {counted(len(holes), 'row')}"
-    if missing == "refuse":
-        worst_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        named = listing(f"{table.labels[j]} ({counts[j]})" for j in worst_first)
-        raise InputError(
-            f"Values are missing in {named}. Drop those columns, or drop the incomplete rows "
-            f"({lost}) with the pilot's option missing='drop' (--missing drop)."
-        )
-    note = f"Dropped {lost} for missing values."
-    return Table(table.values[complete], table.labels, (*table.notes, note))
+    if missing == "drop" and complete.sum() >= 2:
+        note = f"Dropped {lost} for missing values."
+        return Table(table.values[complete], table.labels, (*table.notes, note))
+    worst_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    named = listing(f"{table.labels[j]} ({counts[j]})" for j in worst_first)
+    dropping = (
+        f"drop the incomplete rows ({lost}) with the pilot's option missing='drop' "
+        "(--missing drop), or"
+        if missing == "refuse"
+        else f"or, since dropping the incomplete rows ({lost}) leaves fewer than 2,"
+    )
+    raise InputError(
+        f"Values are missing in {named}. Drop those columns, {dropping} use the rows that each "
+        "pair shares with missing='pairwise' (--missing pairwise), which the sample, rank and "
+        "latent pilots offer."
+    )
 
 
 def refuse_matrix(table: Table) -> None:

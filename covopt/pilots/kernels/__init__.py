@@ -1,0 +1,1 @@
+"""Compiled loops, arrays in and out. They import numba, so pilots load them on first use."""

@@ -1,0 +1,140 @@
+"""Σ sign(xₖ − xₗ) sign(yₖ − yₗ) over k < l, for all pairs of columns, in O(n^(4/3)) each.
+
+Each column's sorted rows are cut into bins of about n^(1/3), never within a tie. Two rows then
+
+- share a bin of x: they are compared directly, by the levels of y;
+- share a bin of y only: they are compared directly, by the bins of x;
+- share no bin: the table of bin against bin counts them.
+
+Unlike a merge sort, all three run on many columns at once, in the processor's vector lanes.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covopt.core.arrays import Indices
+from covopt.core.jit import kernel, part
+
+Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+
+
+class Ranking(NamedTuple):
+    """`order[j]` sorts column j; `level[k, j]` numbers its distinct values, `bin[k, j]` its bins.
+
+    A bin has at most `size` rows, unless all of them are tied.
+    """
+
+    order: Indices
+    level: Integers
+    bin: Integers
+    size: int
+
+
+class Scratch(NamedTuple):
+    """One lane a column. Only `wide` can hold n²; all else has the type of the levels."""
+
+    keys: Integers
+    counts: Integers
+    scores: Integers
+    narrow: Integers
+    wide: Integers
+
+
+@kernel
+def fill_ranking(series: Any, ranking: Ranking) -> None:
+    """Number the levels and bins of each row of `series`, given its order."""
+    n = series.shape[1]
+    for j in range(len(series)):
+        order, values = ranking.order[j], series[j]
+        start, level, current, opened = 0, 0, 0, 0
+        while start < n:
+            stop = start + 1
+            while stop < n and values[order[stop]] == values[order[start]]:
+                stop += 1
+            if stop - opened > ranking.size and start > opened:
+                current, opened = current + 1, start
+            for k in range(start, stop):
+                ranking.level[order[k], j], ranking.bin[order[k], j] = level, current
+            start, level = stop, level + 1
+
+
+@part
+def _sign(a: Any, b: Any) -> Any:
+    return np.int8(a > b) - np.int8(a < b)
+
+
+@part
+def _copy(source: Integers, target: Integers) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@part
+def _flush(partial: Integers, totals: Indices) -> None:
+    for j in range(len(totals)):
+        totals[j] += partial[j]
+        partial[j] = 0
+
+
+@part
+def _compare_within(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -> None:
+    """Add the signs among the rows of one bin of column i to `narrow`."""
+    keys, signs = scratch.keys, scratch.narrow
+    smaller = 0
+    for k in range(len(rows)):
+        _copy(ranking.bin[rows[k], :i], keys[k])
+        _copy(ranking.level[rows[k], i:], keys[k, i:])
+        if keys[k, i] != keys[smaller, i]:
+            smaller = k
+        own = keys[k]
+        # Four rows a pass. Those past `smaller` are replaced by the row itself, which adds 0.
+        for first in range(0, smaller, 4):
+            a = keys[first]
+            b = keys[first + 1 if first + 1 < smaller else k]
+            c = keys[first + 2 if first + 2 < smaller else k]
+            d = keys[first + 3 if first + 3 < smaller else k]
+            for j in range(len(signs)):
+                x = own[j]
+                signs[j] += _sign(x, a[j]) + _sign(x, b[j]) + _sign(x, c[j]) + _sign(x, d[j])
+
+
+@part
+def _compare_across(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -> None:
+    """Add to `wide` the signs between one bin of column i and those before, for later columns.
+
+    scores[c, j] is the sum of sign(c − bin in column j) over the rows so far.
+    """
+    later = ranking.bin.shape[1] - i - 1
+    for row in rows:
+        bins = ranking.bin[row, i + 1 :]
+        for j in range(later):
+            scratch.counts[np.uint32(bins[j]), j] += 1
+    lanes = min((later + 15) // 16 * 16, len(scratch.narrow))
+    balance, signs = scratch.narrow, scratch.wide
+    for j in range(lanes):
+        balance[j] = -len(rows)
+    for c in range(len(scratch.counts)):
+        counts, scores = scratch.counts[c], scratch.scores[c]
+        for j in range(lanes):
+            count, score, before = counts[j], scores[j], balance[j]
+            signs[j] += count * score
+            scores[j], balance[j], counts[j] = score + before + count, before + 2 * count, 0
+    for j in range(lanes):
+        balance[j] = 0
+
+
+@kernel
+def add_concordance(ranking: Ranking, i: int, scratch: Scratch, totals: Indices) -> None:
+    """Column i's share of the sums: the whole is the matrix of `totals` plus its transpose."""
+    order, start = ranking.order[i], 0
+    for stop in range(1, len(order) + 1):
+        if stop < len(order) and ranking.bin[order[stop], i] == ranking.bin[order[start], i]:
+            continue
+        rows, start = order[start:stop], stop
+        if ranking.level[rows[0], i] != ranking.level[rows[-1], i]:
+            _compare_within(ranking, i, rows, scratch)
+            _flush(scratch.narrow, totals)
+        _compare_across(ranking, i, rows, scratch)
+        _flush(scratch.wide, totals[i + 1 :])

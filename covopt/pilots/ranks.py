@@ -1,0 +1,123 @@
+"""Pilots from ranks. Their correlations are unchanged by any increasing map of a column."""
+
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import scipy
+
+from covopt.core.arrays import Mask, Matrix
+from covopt.core.phrases import columns_named
+from covopt.core.pilot import Pilot
+from covopt.core.table import Table
+from covopt.pilots.observations import MissingOrPairwise, observations, pilot
+from covopt.pilots.pairs import correlation_from, pair_counts, paired_pilot, shared_moments
+from covopt.pilots.tau import average_ranks, ranking_of, tau_a, tied_share
+
+Scale: TypeAlias = Literal["catoni", "unit"]
+
+_LATENT_ADVICE = "The latent pilot allows for them."
+
+
+@pilot("kendall")
+def kendall(table: Any, *, scale: Scale = "catoni", missing: MissingOrPairwise = "refuse") -> Pilot:
+    """The sine transform of Kendall's τ, with Catoni's standard deviations.
+
+        Aᵢⱼ = sin(π τᵢⱼ/2) sᵢ sⱼ
+
+    τ, in `details["tau"]`, is τ-a. The transform gives the correlation of any elliptical law. The
+    matrix may be indefinite. Liu, Han, Yuan, Lafferty and Wasserman (2012); Catoni (2012).
+
+    Parameters
+    ----------
+    scale
+        Catoni's standard deviations, or a unit diagonal.
+    missing
+        Refuse a table with missing values, drop its incomplete rows, or use the rows that each
+        pair of columns shares.
+    """
+    rows = observations(table, missing)
+    counts = pair_counts(rows)
+    tau = tau_a(rows.values, counts)
+    matrix = _scaled(np.sin(np.pi / 2 * tau), rows, scale)
+    recipe = partial(kendall, scale=scale, missing=missing)
+    return paired_pilot(matrix, rows, counts, recipe, tie_notes(rows), tau=tau)
+
+
+@pilot("spearman")
+def spearman(
+    table: Any, *, scale: Scale = "catoni", missing: MissingOrPairwise = "refuse"
+) -> Pilot:
+    """The sine transform of Spearman's ρ, with Catoni's standard deviations.
+
+        Aᵢⱼ = 2 sin(π ρᵢⱼ/6) sᵢ sⱼ
+
+    ρ, in `details["rho"]`, is the correlation of average ranks. The transform is exact for a
+    Gaussian copula. The matrix may be indefinite. Xue and Zou (2012); Catoni (2012).
+
+    Parameters
+    ----------
+    scale
+        Catoni's standard deviations, or a unit diagonal.
+    missing
+        Refuse a table with missing values, drop its incomplete rows, or rank the rows that each
+        pair of columns shares.
+    """
+    rows = observations(table, missing)
+    counts, holes = pair_counts(rows), np.isnan(rows.values)
+    if holes.any():
+        from covopt.pilots.kernels.midranks import shared_rank_moments
+
+        levels = np.where(holes, -1, ranking_of(rows.values).level)
+        moments = shared_rank_moments(np.ascontiguousarray(levels.T, dtype=np.int64))
+    else:
+        moments = shared_moments(average_ranks(rows.values), counts)
+    rho, notes = correlation_from(*moments, rows.labels)
+    matrix = _scaled(2 * np.sin(np.pi / 6 * rho), rows, scale)
+    recipe = partial(spearman, scale=scale, missing=missing)
+    return paired_pilot(matrix, rows, counts, recipe, notes + tie_notes(rows), rho=rho)
+
+
+@pilot("normal-scores")
+def normal_scores(table: Any, *, missing: MissingOrPairwise = "refuse") -> Pilot:
+    """The correlation matrix of the columns' normal scores.
+
+        z = Φ⁻¹(clip(rank/n, δ, 1 − δ)),   δ = 1/(4 n^¼ √(π log n))
+
+    Ties share their average rank. Without holes the matrix is positive semidefinite. Liu, Lafferty
+    and Wasserman (2009).
+
+    Parameters
+    ----------
+    missing
+        Refuse a table with missing values, drop its incomplete rows, or score all that a column
+        has and correlate over the rows that each pair shares.
+    """
+    rows = observations(table, missing)
+    counts = pair_counts(rows)
+    n = counts.diagonal()
+    delta = 1 / (4 * n**0.25 * np.sqrt(np.pi * np.log(n)))
+    scores = scipy.special.ndtri(np.clip(average_ranks(rows.values) / n, delta, 1 - delta))
+    matrix, notes = correlation_from(*shared_moments(scores, counts), rows.labels)
+    recipe = partial(normal_scores, missing=missing)
+    return paired_pilot(matrix, rows, counts, recipe, notes + tie_notes(rows))
+
+
+def tie_notes(rows: Table, among: Mask | bool = True, advice: str = _LATENT_ADVICE) -> list[str]:
+    tied = rows.labels_where(among & (tied_share(rows.values) > 0.05))
+    note = (
+        f"Over 5% of the pairs of values are tied in {columns_named(tied)}. "
+        f"Ties pull rank correlations towards zero. {advice}"
+    )
+    return [note] if tied else []
+
+
+def _scaled(correlation: Matrix, rows: Table, scale: Scale) -> Matrix:
+    np.fill_diagonal(correlation, 1.0)
+    if scale == "unit":
+        return correlation
+    from covopt.pilots.kernels.catoni import catoni_variances
+
+    deviations = np.sqrt(catoni_variances(np.ascontiguousarray(rows.values.T)))
+    covariance: Matrix = correlation * np.outer(deviations, deviations)
+    return covariance
