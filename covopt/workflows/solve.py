@@ -21,6 +21,7 @@ from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
 from covopt.core.result import Result, Run
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.core.stopwatch import phase
 from covopt.core.table import as_table
 from covopt.pilots.observations import refuse_matrix
 from covopt.solvers.selection import Choice, select
@@ -127,8 +128,9 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
         return solve_stages(problem, pilot, partial(solve_within, solver=solver, budget=afresh))
     if not isinstance(problem, Problem):
         raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
-    instance = problem.prepare(pilot)
-    choice = select(problem, instance, solver)
+    with phase("set-up"):
+        instance = problem.prepare(pilot)
+        choice = select(problem, instance, solver)
     started = time.perf_counter()
     attempt, returned, solution, certificate = _best_try(problem, instance, choice, budget)
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
@@ -168,7 +170,8 @@ def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget:
     for solver in (choice.solver, choice.solver.second_try()):
         if solver is None:
             break
-        attempt = solver.solve(problem, instance, budget)
+        with phase("solve"):
+            attempt = solver.solve(problem, instance, budget)
         judged = _judge(problem, instance, attempt, budget.tol)
         if judged and judged.certificate.certified and attempt.ray is None:
             return judged
