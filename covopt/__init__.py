@@ -1,6 +1,6 @@
 """Certified estimates of covariance and precision matrices, by convex optimisation."""
 
-from covopt import pilots, structures, theory
+from covopt import constraints, pilots, structures, theory
 from covopt.core import registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
@@ -18,6 +18,7 @@ from covopt.formulations.precision import *  # noqa: F403
 from covopt.formulations.repair import *  # noqa: F403
 from covopt.workflows import simulate
 from covopt.workflows.solve import solve
+from covopt.workflows.underlying import to_cvxpy
 
 __version__ = "0.1.0"
 
@@ -40,12 +41,14 @@ __all__ = [
     "SolverError",
     "StagedProblem",
     "UncertifiedWarning",
+    "constraints",
     "pilots",
     "registry",
     "simulate",
     "solve",
     "structures",
     "theory",
+    "to_cvxpy",
 ]
 __all__ += covariance.__all__
 __all__ += likelihood.__all__

@@ -1,14 +1,16 @@
 """Whether an answer stands, recomputed from the problem, the data and the returned points."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from covopt.core.additions import Penalty
 from covopt.core.arrays import largest
 from covopt.core.conic import ConicForm, violation
-from covopt.core.declaration import evaluable
+from covopt.core.declaration import Declaration, evaluable
 from covopt.core.instance import Instance
+from covopt.core.pricing import is_priceable, tilt_of
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 
 
@@ -55,15 +57,18 @@ def has_closed_form(problem: Problem[Any]) -> bool:
 
 def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
     """Judge `point.solution`, using the point's multipliers only as a hint for the bound."""
-    kind: Literal["bound", "residual"] = "bound" if has_closed_form(problem) else "residual"
+    kind: Literal["bound", "residual"] = "bound"
     if not np.isfinite(point.solution).all():
         objective, bound, infeasibility = np.inf, -np.inf, np.inf
-    elif kind == "bound" and isinstance(problem, BoundedProblem):
-        objective = problem.objective(instance, point.solution)
-        infeasibility = problem.infeasibility(instance, point.solution)
-        bound = problem.lower_bound(instance, point)
+    elif isinstance(problem, BoundedProblem) and has_closed_form(problem):
+        objective, bound, infeasibility = _bounds(problem, instance, point)
     else:
-        objective, bound, infeasibility = _residuals(problem, instance, point)
+        conic = point.conic or problem.conic_form(instance)
+        if isinstance(problem, BoundedProblem) and _can_price(problem, conic.declaration):
+            objective, bound, infeasibility = _priced(problem, instance, point, conic.declaration)
+        else:
+            kind = "residual"
+            objective, bound, infeasibility = _residuals(problem, instance, point, conic)
     # A point that beats the bound does so by being infeasible, so that counts against it too.
     gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
     relative_gap = abs(gap) / max(1.0, abs(objective)) if np.isfinite(gap) else np.inf
@@ -81,11 +86,42 @@ def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float)
     return problem.qualify(instance, point, certificate)
 
 
+Measures: TypeAlias = tuple[float, float, float]
+
+
+def _bounds(problem: BoundedProblem[Any], instance: Instance, point: Point) -> Measures:
+    """The objective, the lower bound and the infeasibility."""
+    return (
+        problem.objective(instance, point.solution),
+        problem.lower_bound(instance, point),
+        problem.infeasibility(instance, point.solution),
+    )
+
+
+def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:
+    penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
+    return (
+        problem.takes_tilt
+        and problem.keeps_its_formulas()
+        and not penalised
+        and is_priceable(declaration)
+    )
+
+
+def _priced(
+    problem: BoundedProblem[Any], instance: Instance, point: Point, declaration: Declaration
+) -> Measures:
+    tilted = replace(point, tilt=tilt_of(declaration, point.duals))
+    objective, bound, infeasibility = _bounds(problem, instance, tilted)
+    declaration.variable.save_value(point.solution)
+    violations = [infeasibility, *map(violation, declaration.added_constraints())]
+    return objective, bound, largest(np.array(violations))
+
+
 def _residuals(
-    problem: Problem[Any], instance: Instance, point: Point
-) -> tuple[float, float, float]:
+    problem: Problem[Any], instance: Instance, point: Point, conic: ConicForm
+) -> Measures:
     """Objective and violations at the returned matrix; dual value and residual from the cones."""
-    conic: ConicForm = point.conic or problem.conic_form(instance)
     bound, dual_residual = conic.dual_value_and_residual() if point.conic else (-np.inf, np.inf)
     declaration = conic.declaration
     variable = declaration.variable
@@ -95,5 +131,5 @@ def _residuals(
         violations += map(violation, declaration.all_constraints())
         objective = float(evaluable(declaration.objective).value)
     if isinstance(problem, SmoothProblem):
-        objective = problem.objective(instance, point.solution)
+        objective = problem.objective(instance, point.solution) + declaration.penalty_value()
     return objective, bound, largest(np.array(violations))

@@ -60,6 +60,18 @@ class Parameter:
         return any(_is_of_kind(value, kind) for kind in self.kinds)
 
 
+class Checked:
+    """For dataclasses: the fields are checked against their annotations on construction."""
+
+    def __post_init__(self) -> None:
+        for parameter in parameters_of(type(self)):
+            parameter.check(getattr(self, parameter.name))
+        self.validate()
+
+    def validate(self) -> None:
+        """Raise `InputError` for values that have the right type but make no sense."""
+
+
 def _is_of_kind(value: Any, kind: type) -> bool:
     if kind is np.ndarray:
         return hasattr(value, "__array__") or isinstance(value, list | tuple)

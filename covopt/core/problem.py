@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from covopt.core import registry
+from covopt.core.additions import Addition, Penalty, Rule, extended
 from covopt.core.arrays import Array, Matrix
 from covopt.core.conic import ConicForm
-from covopt.core.declaration import ConstraintFunction, Declaration
+from covopt.core.declaration import Declaration, Expression
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, correlation_scale
-from covopt.core.parameters import parameters_of
+from covopt.core.parameters import Checked
 from covopt.core.pilot import Pilot
+from covopt.core.pricing import NO_TILT, Tilt
 
 if TYPE_CHECKING:
     from covopt.core.certificate import Certificate
@@ -25,12 +27,14 @@ Data = TypeVar("Data", bound=Instance)
 class Point:
     """A well-scaled solution, with multipliers by constraint name in cvxpy's signs.
 
-    The cvxpy route also keeps the solved `conic` form, for the residual certificate.
+    The cvxpy route also keeps the solved `conic` form, for the residual certificate. The
+    certificate itself sets `tilt`, for `lower_bound` to read.
     """
 
     solution: Matrix
     duals: Mapping[str, Any] = field(default_factory=dict)
     conic: ConicForm | None = None
+    tilt: Tilt = NO_TILT
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class Estimator(Checked):
     """Anything that `covopt.solve` takes: a frozen dataclass of hyperparameters."""
 
     estimates: ClassVar[Target] = "covariance"
@@ -52,17 +56,7 @@ class Estimator:
     # The field that paths and tuning vary.
     tuned: ClassVar[str] = "lam"
 
-    constraints: Mapping[str, ConstraintFunction] = field(
-        default_factory=dict, kw_only=True, repr=False
-    )
-
-    def __post_init__(self) -> None:
-        for parameter in parameters_of(type(self)):
-            parameter.check(getattr(self, parameter.name))
-        self.validate()
-
-    def validate(self) -> None:
-        """Raise `InputError` for values that have the right type but make no sense."""
+    constraints: Mapping[str, Addition] = field(default_factory=dict, kw_only=True, repr=False)
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float] | None:
         """Up to `size` values of the tuned field, sparsest first. None has them searched for."""
@@ -72,21 +66,37 @@ class Estimator:
     def name(self) -> str:
         return registry.problems.name_of(type(self))
 
-    def subject_to(self, **constraints: ConstraintFunction) -> Self:
+    def subject_to(self, *rules: Rule, **constraints: Addition) -> Self:
         """A copy with more constraints.
 
-        Each is a function of the matrix, as a cvxpy expression in the user's units, that returns
-        a convex constraint or a list of them. `Result.duals` has its multiplier under its name.
+        Each is a ready-made one from `covopt.constraints`, or a function of the matrix, as a cvxpy
+        expression in the user's units, that returns a convex constraint or a list of them.
+        `Result.constraints` and `Result.duals` have it under its keyword, or else its own name.
         """
-        for name, function in constraints.items():
-            if name in self.constraints:
+        if not all(isinstance(rule, Rule) for rule in rules):
+            raise InputError("A function needs a name: subject_to(name=lambda X: ...).")
+        named = [(registry.constraints.name_of(type(rule)), rule) for rule in rules]
+        additions = dict(self.constraints)
+        for name, addition in (*named, *constraints.items()):
+            if name in additions:
                 raise InputError(f"The problem already has a constraint named {name!r}.")
-            if not callable(function):
+            function = addition.function if isinstance(addition, Penalty) else addition
+            if isinstance(function, type) or not (callable(function) or isinstance(function, Rule)):
                 raise InputError(
-                    f"The constraint {name!r} must be a function of the matrix, "
-                    "such as lambda X: X[0, 1] == 0."
+                    f"{name!r} must be a function of the matrix, such as lambda X: X[0, 1] == 0, "
+                    "or a ready-made constraint, such as constraints.Mtp2()."
                 )
-        return replace(self, constraints={**self.constraints, **constraints})
+            additions[name] = addition
+        return replace(self, constraints=additions)
+
+    def penalized_by(self, **penalties: Callable[[Expression], Expression]) -> Self:
+        """A copy with convex functions of the matrix, in the user's units, added to the objective."""
+        return self.subject_to(**{name: Penalty(function) for name, function in penalties.items()})
+
+    def without(self, *names: str) -> Self:
+        """A copy without some of the added constraints or penalties."""
+        kept = {name: added for name, added in self.constraints.items() if name not in names}
+        return replace(self, constraints=kept)
 
 
 class Problem(Estimator, ABC, Generic[Data]):
@@ -114,9 +124,12 @@ class Problem(Estimator, ABC, Generic[Data]):
         """Narrow the scope of a certificate, where the problem is not convex everywhere."""
         return certificate
 
+    def declaration(self, instance: Data) -> Declaration:
+        """`declare` with the user's constraints and penalties."""
+        return extended(self.declare(instance), self.constraints, instance, self.estimates)
+
     def conic_form(self, instance: Data) -> ConicForm:
-        """The declaration with the user's constraints."""
-        return ConicForm(self.declare(instance).extended(self.constraints, instance.units))
+        return ConicForm(self.declaration(instance))
 
     def overrider(self) -> type | None:
         """The subclass, if any, that replaced an inherited declaration."""
@@ -131,6 +144,10 @@ class Problem(Estimator, ABC, Generic[Data]):
 
 class BoundedProblem(Problem[Data]):
     """A problem with a closed-form dual bound, so that its gap is proved in NumPy alone."""
+
+    # Whether `lower_bound` bounds the objective plus `point.tilt`. If so, it also serves under
+    # added affine constraints.
+    takes_tilt: ClassVar[bool] = False
 
     @abstractmethod
     def objective(self, instance: Data, solution: Matrix) -> float:

@@ -1,4 +1,4 @@
-"""Names for problems, solvers, pilots and structures."""
+"""Names for problems, solvers, pilots, structures and constraints."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -60,3 +60,4 @@ problems = Registry("problem")
 solvers = Registry("solver")
 pilots = Registry("pilot")
 structures = Registry("structure")
+constraints = Registry("constraint")

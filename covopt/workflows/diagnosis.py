@@ -27,13 +27,31 @@ def raise_if_unsolvable(
         if ray is not None:
             problem.refute(instance, ray)
     if attempt.conflict is not None:
+        names = _least_conflict(problem, instance, solver, attempt.conflict, budget)
         raise NoSolutionError(
-            f"There is no solution: no matrix satisfies {listing(map(repr, attempt.conflict))}. "
+            f"There is no solution: no matrix satisfies {listing(map(repr, names))}. "
             "Relax or remove a constraint, or raise lam if it bounds one.",
-            constraints=attempt.conflict,
+            constraints=names,
         )
     if attempt.status == "unbounded":
         raise NoSolutionError(
             f"{problem.name} is unbounded on these data: the solver found a direction along which "
             "the objective falls without end. Add a constraint, or raise the penalty."
         )
+
+
+def _least_conflict(
+    problem: Problem[Any],
+    instance: Instance,
+    solver: Solver,
+    conflict: tuple[str, ...],
+    budget: Budget,
+) -> tuple[str, ...]:
+    """A ray may lean on bystanders, so drop each added constraint that the conflict outlives."""
+    for name in list(problem.constraints):
+        smaller = problem.without(name)
+        if name not in conflict:
+            problem = smaller
+        elif smaller.constraints and (found := solver.solve(smaller, instance, budget).conflict):
+            problem, conflict = smaller, found
+    return conflict

@@ -1,0 +1,112 @@
+"""Constraints and penalties that users add to a problem, written in their own units."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from covopt.core.arrays import Matrix
+from covopt.core.balancing import balanced, balanced_constraint
+from covopt.core.declaration import Declaration, Expression, as_list
+from covopt.core.errors import InputError
+from covopt.core.instance import Instance, Target
+from covopt.core.parameters import Checked
+from covopt.core.phrases import choices_for
+from covopt.core.table import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """The matrix being solved for, as a cvxpy expression in the user's units.
+
+    `scale` is the typical size of each entry.
+    """
+
+    matrix: Expression
+    labels: Labels
+    estimates: Target
+    symmetric: bool
+    scale: Matrix
+
+    def position(self, label: Hashable) -> int:
+        names = [str(known) for known in self.labels]
+        if str(label) not in names:
+            raise InputError(f"There is no column {label!r}. {choices_for(str(label), names)}")
+        return names.index(str(label))
+
+
+class Rule(Checked, ABC):
+    """A ready-made constraint: a dataclass of plain values, so that files can hold it."""
+
+    @abstractmethod
+    def on(self, unknown: Unknown) -> Any:
+        """The cvxpy constraint, or a list of them."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A convex function of the matrix that is added to the objective."""
+
+    function: Callable[[Expression], Expression]
+
+
+Addition: TypeAlias = Callable[[Expression], Any] | Rule | Penalty
+
+
+def extended(
+    declaration: Declaration, additions: Mapping[str, Addition], instance: Instance, target: Target
+) -> Declaration:
+    """The declaration with the additions, each brought to unit scale."""
+    import cvxpy as cp
+
+    if not additions:
+        return declaration
+    variable, units = declaration.variable, instance.units
+    scale = np.broadcast_to(units.solution, variable.shape)
+    matrix = cp.multiply(scale, variable)
+    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), scale)
+    penalties, constraints, weights = [], dict(declaration.constraints), {}
+    for name, addition in additions.items():
+        if isinstance(addition, Penalty):
+            term = _checked_penalty(name, addition.function(matrix))
+            penalties.append(balanced(term, variable) / units.objective)
+            continue
+        if name in constraints:
+            raise InputError(f"The problem already has a constraint named {name!r}.")
+        written = _written(name, addition, unknown)
+        pairs = [balanced_constraint(member, variable) for member in as_list(written)]
+        members, weights[name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        constraints[name] = members if isinstance(written, list | tuple) else members[0]
+    return Declaration(
+        variable, sum(penalties, declaration.objective), constraints, weights, tuple(penalties)
+    )
+
+
+def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: Unknown) -> Any:
+    import cvxpy as cp
+
+    try:
+        written = addition.on(unknown) if isinstance(addition, Rule) else addition(unknown.matrix)
+    except InputError as error:
+        raise InputError(f"The constraint {name!r}: {error}") from error
+    for member in as_list(written):
+        if not isinstance(member, cp.Constraint):
+            raise InputError(
+                f"The function for {name!r} must return a cvxpy constraint or a list of them, "
+                f"not {type(member).__name__}."
+            )
+        if not member.is_dcp():
+            raise InputError(f"The constraint {name!r} is not convex by cvxpy's rules (DCP).")
+    return written
+
+
+def _checked_penalty(name: str, term: Any) -> Expression:
+    import cvxpy as cp
+
+    if not (isinstance(term, cp.Expression) and term.is_scalar()):
+        raise InputError(f"The penalty {name!r} must return a scalar cvxpy expression.")
+    if not term.is_convex():
+        raise InputError(f"The penalty {name!r} is not convex by cvxpy's rules (DCP).")
+    return cp.sum(term)

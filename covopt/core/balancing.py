@@ -1,0 +1,97 @@
+"""Bringing cvxpy expressions that were written in the user's units to unit scale.
+
+Sizes are found by evaluating them at a few well-scaled matrices.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Array, Matrix, largest
+from covopt.core.declaration import Constraint, Expression, Variable, evaluable
+from covopt.core.instance import power_of_two
+
+
+def balanced_constraint(constraint: Constraint, variable: Variable) -> tuple[Constraint, Array]:
+    """An equivalent constraint that a unit change of the variable moves by about one, and the
+    factor that it was multiplied by."""
+    import cvxpy as cp
+
+    weight = _unit_weight(constraint, variable)
+    arguments = [cp.multiply(weight, balanced(arg, variable)) for arg in constraint.args]
+    # Leaving out the identity gives it a new one: the user may hand in one object twice.
+    return type(constraint)(*arguments, *constraint.get_data()[:-1]), weight
+
+
+def balanced(expression: Expression, variable: Variable) -> Expression:
+    """The same function, with each homogeneous atom f(x) written as sᵈ f(x/s).
+
+    cvxpy gives every such atom an auxiliary variable, which would otherwise have the user's units.
+    """
+    if expression.is_affine():
+        return expression
+    arguments = [balanced(argument, variable) for argument in expression.args]
+    degree = _degree(expression)
+    if degree is None:
+        return expression.copy(arguments)
+    size = max(largest(_samples(argument, variable)) for argument in arguments[: degree[1]])
+    size = float(1 / _reciprocal(np.array(size)))
+    arguments[: degree[1]] = [argument / size for argument in arguments[: degree[1]]]
+    return size ** degree[0] * expression.copy(arguments)
+
+
+def _degree(atom: Expression) -> tuple[float, int | None] | None:
+    """The degree of homogeneity, and in how many leading arguments (None for all)."""
+    import cvxpy as cp
+
+    norms = (cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.normNuc, cp.sigma_max)
+    extremes = (cp.max, cp.min, cp.maximum, cp.minimum, cp.sum_largest, cp.lambda_max)
+    if isinstance(atom, (*norms, *extremes, cp.GeoMean)):
+        return 1.0, None
+    if isinstance(atom, cp.quad_over_lin | cp.QuadForm | cp.MatrixFrac):
+        return 2.0, 1
+    if isinstance(atom, cp.Power):
+        return float(atom.p.value), 1
+    return None
+
+
+def _unit_weight(constraint: Constraint, variable: Variable) -> Array:
+    import cvxpy as cp
+
+    def spread(expression: Expression) -> Any:
+        with np.errstate(invalid="ignore"):
+            return np.ptp(_samples(expression, variable), axis=0)
+
+    if isinstance(constraint, cp.PSD) and constraint.expr.ndim == 2:
+        sizes = spread(constraint.expr).diagonal()
+        constant = np.abs(_samples(constraint.expr, variable)[0].diagonal())
+        root = np.sqrt(_reciprocal(np.where(sizes > 0, sizes, constant)))
+        return np.outer(root, root)
+    if isinstance(constraint, cp.constraints.cones.Cone):
+        return _reciprocal(np.max([spread(argument).max() for argument in constraint.args]))
+    return _reciprocal(spread(constraint.expr))
+
+
+def _reciprocal(size: Array) -> Array:
+    usable = np.isfinite(size) & (size > 0)
+    return 1 / power_of_two(np.where(usable, size, 1.0))
+
+
+def _samples(expression: Expression, variable: Variable) -> Array:
+    variables, expression = expression.variables(), evaluable(expression)
+    for other in variables:
+        other.save_value(np.ones(other.shape))
+    values = []
+    with np.errstate(all="ignore"):
+        for probe in _probes(variable.shape[0]):
+            variable.save_value(probe)
+            values.append(np.asarray(expression.value, dtype=float))
+    for probed in (variable, *variables):
+        probed.save_value(None)
+    return np.array(values)
+
+
+def _probes(p: int) -> list[Matrix]:
+    rng = np.random.default_rng(0)
+    factors = [size * rng.standard_normal((p, 2)) for size in (0.2, 0.4, 0.5, 0.6, 0.7)]
+    return [np.diag(rng.uniform(0.5, 1.5, p)) + factor @ factor.T for factor in factors]
