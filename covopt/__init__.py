@@ -1,7 +1,7 @@
 """Certified estimates of covariance and precision matrices, by convex optimisation."""
 
-from covopt import constraints, pilots, structures, theory
-from covopt.core import registry
+from covopt import pilots, structures, theory
+from covopt.core import constraints, registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError, NoSolutionError, SolverError, UncertifiedWarning

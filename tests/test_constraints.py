@@ -162,7 +162,7 @@ def test_an_unbounded_problem():
         ({"big": lambda X: cp.norm(X, "fro") >= 9}, "'big' is not convex"),
         ({"plain": lambda X: X[0, 1]}, "'plain' must return a cvxpy constraint"),
         ({"floor": lambda X: X >= 0}, "already has a constraint named 'floor'"),
-        ({"value": 3}, "must be a function"),
+        ({"value": 3}, "must be a function of the matrix"),
     ],
 )
 def test_bad_constraints(constraints, message):

@@ -9,7 +9,7 @@ import numpy as np
 
 from covopt.core.arrays import Matrix
 from covopt.core.balancing import balanced, balanced_constraint
-from covopt.core.declaration import Declaration, Expression, as_list
+from covopt.core.declaration import Declaration, Expression, as_list, evaluable
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target
 from covopt.core.parameters import Checked
@@ -79,9 +79,20 @@ def extended(
         pairs = [balanced_constraint(member, variable) for member in as_list(written)]
         members, weights[name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         constraints[name] = members if isinstance(written, list | tuple) else members[0]
-    return Declaration(
-        variable, sum(penalties, declaration.objective), constraints, weights, tuple(penalties)
-    )
+    return Declaration(variable, sum(penalties, declaration.objective), constraints, weights)
+
+
+def penalty_value(additions: Mapping[str, Addition], instance: Instance, solution: Matrix) -> float:
+    """What the added penalties contribute to the well-scaled objective."""
+    penalties = [added for added in additions.values() if isinstance(added, Penalty)]
+    if not penalties:
+        return 0.0
+    import cvxpy as cp
+
+    matrix = cp.Constant(solution * instance.units.solution)
+    with np.errstate(all="ignore"):
+        total = sum(float(evaluable(cp.sum(added.function(matrix))).value) for added in penalties)
+    return total / instance.units.objective if np.isfinite(total) else np.inf
 
 
 def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: Unknown) -> Any:
@@ -105,8 +116,8 @@ def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: U
 def _checked_penalty(name: str, term: Any) -> Expression:
     import cvxpy as cp
 
-    if not (isinstance(term, cp.Expression) and term.is_scalar()):
-        raise InputError(f"The penalty {name!r} must return a scalar cvxpy expression.")
+    if not (isinstance(term, cp.Expression) and term.is_scalar() and len(term.variables()) <= 1):
+        raise InputError(f"The penalty {name!r} must be a scalar cvxpy expression of the matrix.")
     if not term.is_convex():
         raise InputError(f"The penalty {name!r} is not convex by cvxpy's rules (DCP).")
     return cp.sum(term)

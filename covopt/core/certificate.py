@@ -131,5 +131,5 @@ def _residuals(
         violations += map(violation, declaration.all_constraints())
         objective = float(evaluable(declaration.objective).value)
     if isinstance(problem, SmoothProblem):
-        objective = problem.objective(instance, point.solution) + declaration.penalty_value()
+        objective = problem.full_objective(instance, point.solution)
     return objective, bound, largest(np.array(violations))

@@ -39,13 +39,6 @@ class Declaration:
     # For the names that the user added: what each constraint was multiplied by, for unit scale.
     weights: Mapping[str, list[Array]] = field(default_factory=dict)
 
-    # The part of the objective that the user added.
-    penalties: tuple[Expression, ...] = ()
-
-    def penalty_value(self) -> float:
-        """The added penalties at the variable's current value."""
-        return sum(float(evaluable(term).value) for term in self.penalties)
-
     def members(self, name: str) -> list[Constraint]:
         return as_list(self.constraints[name])
 

@@ -1,14 +1,16 @@
 """What each added constraint or penalty did to the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from covopt.core.arrays import least_eigenvalue, symmetric_part
 from covopt.core.declaration import Constraint, evaluable
+from covopt.core.instance import Instance
+from covopt.core.problem import Point, Problem
 
 # On the well-scaled problem, less slack than this counts as none.
 _TIGHT = 1e-6
@@ -29,11 +31,34 @@ class Effect:
         return self._rise() if self.active else 0.0
 
 
-def is_tight(constraint: Constraint) -> bool:
+def effects_of(
+    problem: Problem[Any],
+    instance: Instance,
+    point: Point,
+    duals: Mapping[str, Any],
+    rise: Callable[[str], float],
+) -> dict[str, Effect]:
+    """By name. `rise(name)` solves without that one, and gives the difference in objective."""
+    if not problem.constraints:
+        return {}
+    declaration = point.conic.declaration if point.conic else problem.declaration(instance)
+    declaration.variable.save_value(point.solution)
+    return {
+        name: Effect(
+            duals.get(name),
+            name not in declaration.weights or any(map(_is_tight, declaration.members(name))),
+            partial(rise, name),
+        )
+        for name in problem.constraints
+    }
+
+
+def _is_tight(constraint: Constraint) -> bool:
     """Whether a balanced constraint has no slack at its variables' current values."""
     import cvxpy as cp
 
-    if isinstance(constraint, cp.constraints.Equality | cp.Zero):
+    unsolved = any(variable.value is None for variable in constraint.variables())
+    if unsolved or isinstance(constraint, cp.constraints.Equality | cp.Zero):
         return True
     if isinstance(constraint, cp.constraints.Inequality):
         return bool(np.max(evaluable(constraint.expr).value) > -_TIGHT)

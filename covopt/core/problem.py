@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from covopt.core import registry
-from covopt.core.additions import Addition, Penalty, Rule, extended
+from covopt.core.additions import Addition, Penalty, Rule, extended, penalty_value
 from covopt.core.arrays import Array, Matrix
 from covopt.core.conic import ConicForm
 from covopt.core.declaration import Declaration, Expression
@@ -90,7 +90,7 @@ class Estimator(Checked):
         return replace(self, constraints=additions)
 
     def penalized_by(self, **penalties: Callable[[Expression], Expression]) -> Self:
-        """A copy with convex functions of the matrix, in the user's units, added to the objective."""
+        """A copy whose objective adds convex functions of the matrix, in the user's units."""
         return self.subject_to(**{name: Penalty(function) for name, function in penalties.items()})
 
     def without(self, *names: str) -> Self:
@@ -179,6 +179,11 @@ class SmoothProblem(BoundedProblem[Data]):
     @abstractmethod
     def expanded_at(self, instance: Data, solution: Matrix) -> Data:
         """The instance whose declaration is the model at `solution`."""
+
+    def full_objective(self, instance: Data, solution: Matrix) -> float:
+        """The objective with the user's penalties."""
+        added = penalty_value(self.constraints, instance, solution)
+        return self.objective(instance, solution) + added
 
 
 class StagedProblem(Estimator, ABC):

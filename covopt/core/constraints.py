@@ -63,6 +63,12 @@ def _between(value: Expression, lower: float | None, upper: float | None) -> Any
     return _one_or_list(sides if upper is None else [*sides, value <= upper])
 
 
+def _check_limits(lower: float | None, upper: float | None) -> None:
+    limits = [limit for limit in (lower, upper) if limit is not None]
+    if not limits or not np.isfinite(limits).all() or limits[0] > limits[-1]:
+        raise InputError("Give a finite lower or upper limit, or both with lower ≤ upper.")
+
+
 def _one_or_list(constraints: list[Any]) -> Any:
     return constraints[0] if len(constraints) == 1 else constraints
 
@@ -83,9 +89,7 @@ class _Range(Rule):
     upper: float | None = None
 
     def validate(self) -> None:
-        limits = [limit for limit in (self.lower, self.upper) if limit is not None]
-        if not limits or not np.isfinite(limits).all() or limits[0] > limits[-1]:
-            raise InputError("Give a finite lower or upper limit, or both with lower ≤ upper.")
+        _check_limits(self.lower, self.upper)
 
 
 @registry.constraints.register("zeros")
@@ -295,7 +299,7 @@ class PortfolioVariance(Rule):
     upper: float | None = None
 
     def validate(self) -> None:
-        _Range(self.lower, self.upper)
+        _check_limits(self.lower, self.upper)
 
     def on(self, unknown: Unknown) -> Any:
         import cvxpy as cp
@@ -310,7 +314,7 @@ class PortfolioVariance(Rule):
         return cp.bmat([[unknown.matrix, column], [column.T, np.array([[self.upper]])]]) >> 0
 
     def _holdings(self, unknown: Unknown) -> Vector:
-        if not hasattr(self.weights, "items") or np.ndim(self.weights) == 2:
+        if not hasattr(self.weights, "items"):
             return columnwise(self.weights, unknown.labels, "weights")
         weights = np.zeros(len(unknown.labels))
         for label, weight in self.weights.items():
