@@ -7,9 +7,9 @@ from itertools import product
 import cvxpy as cp
 import numpy as np
 import pytest
+from cases import all_cases
 
 import covopt
-from cases import all_cases
 from covopt.core.certificate import certify
 
 FORMS = {

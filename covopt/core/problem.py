@@ -81,7 +81,8 @@ class Estimator(Checked):
             if name in additions:
                 raise InputError(f"The problem already has a constraint named {name!r}.")
             function = addition.function if isinstance(addition, Penalty) else addition
-            if isinstance(function, type) or not (callable(function) or isinstance(function, Rule)):
+            is_bare_class = isinstance(function, type) and issubclass(function, Rule)
+            if is_bare_class or not (callable(function) or isinstance(function, Rule)):
                 raise InputError(
                     f"{name!r} must be a function of the matrix, such as lambda X: X[0, 1] == 0, "
                     "or a ready-made constraint, such as constraints.Mtp2()."
