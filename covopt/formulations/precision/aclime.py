@@ -106,6 +106,7 @@ class Aclime(StagedProblem):
     """
 
     estimates: ClassVar[Target] = "precision"
+    tuned: ClassVar[str] = "delta2"
 
     delta1: float = 2.0
     delta2: float = 1.0

@@ -15,6 +15,7 @@ from covopt.formulations.precision.columns import (
     column_instance,
     symmetrized_reading,
 )
+from covopt.formulations.precision.levels import default_lam
 
 
 @registry.problems.register("clime")
@@ -52,16 +53,8 @@ class Clime(ColumnProblem):
         base = correlation_scale(pilot, "precision")
         if not self.standardize:
             base = Instance(pilot=pilot, matrix=pilot.matrix)
-        lam, chosen = clime_lam(self.lam, pilot)
+        lam, chosen = default_lam(self.lam, pilot)
         return column_instance(replace(base, chosen=chosen), lam, ridge=self.ridge)
 
     def interpret(self, instance: ColumnInstance, solution: Matrix, point: Point) -> Reading:
         return symmetrized_reading(solution, self.symmetrize)
-
-
-def clime_lam(given: float | None, pilot: Pilot) -> tuple[float, dict[str, float]]:
-    """The λ to use, and the record of it if it was left to the data."""
-    if given is not None:
-        return given, {}
-    lam = min(pilot.rate("The default lam"), 0.5)
-    return lam, {"lam": lam}

@@ -10,7 +10,6 @@ from covopt.core.arrays import (
     Array,
     Indices,
     Matrix,
-    is_positive_definite,
     shifted,
     symmetric_part,
     times_sparse,
@@ -21,6 +20,11 @@ from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
 
 Symmetrize: TypeAlias = Literal["smaller", "average"]
+
+_SYMMETRISED = (
+    "The certificate is for the column-wise solution. The estimate is its symmetrisation "
+    "({rule}), which need not satisfy the constraints."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,7 +118,7 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
         return [column(j) for j in range(len(instance.columns))]
 
     def objective(self, instance: ColumnInstance, solution: Matrix) -> float:
-        return float(_column_sums(instance.cost, np.abs(solution)).sum())
+        return float(column_sums(instance.cost, np.abs(solution)).sum())
 
     def infeasibility(self, instance: ColumnInstance, solution: Matrix) -> float:
         """How much larger λ would have to be."""
@@ -140,7 +144,7 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
             raise lam_too_small(instance, instance.lam, float(least.max()), worst_first)
 
 
-def _column_sums(a: Matrix, b: Matrix) -> Array:
+def column_sums(a: Matrix, b: Matrix) -> Array:
     sums: Array = np.einsum("ij,ij->j", a, b)
     return sums
 
@@ -149,10 +153,10 @@ def _dual_terms(instance: ColumnInstance, dual: Matrix) -> tuple[Array, Array, M
     """b·u and r·|u| for each column, and |Au + (κ·|u|)eⱼ| / c."""
     size = np.abs(dual)
     prices = times_sparse(instance.matrix, dual)
-    prices[instance.own] += _column_sums(instance.slope, size)
+    prices[instance.own] += column_sums(instance.slope, size)
     np.abs(prices, out=prices)
     prices /= instance.cost
-    return _column_sums(instance.target, dual), _column_sums(instance.radius, size), prices
+    return column_sums(instance.target, dual), column_sums(instance.radius, size), prices
 
 
 def symmetrized(solution: Matrix, rule: Symmetrize) -> Matrix:
@@ -172,20 +176,11 @@ def symmetrized(solution: Matrix, rule: Symmetrize) -> Matrix:
 
 def precision_notes(estimate: Matrix) -> tuple[str, ...]:
     """What a reader of a precision estimate must know before using it."""
-    notes = []
     if len(estimate) > 1 and np.count_nonzero(estimate) == np.count_nonzero(estimate.diagonal()):
-        notes.append("The graph has no edges; a smaller penalty would add some.")
-    if (estimate.diagonal() <= 0).any():
-        notes.append("The estimate is not positive definite: its diagonal is not positive.")
-    elif not is_positive_definite(estimate):
-        notes.append("The estimate is not positive definite.")
-    return tuple(notes)
+        return ("The graph has no edges; a smaller penalty would add some.",)
+    return ()
 
 
-def symmetrized_reading(solution: Matrix, rule: Symmetrize) -> Reading:
+def symmetrized_reading(solution: Matrix, rule: Symmetrize, note: str = _SYMMETRISED) -> Reading:
     estimate = symmetrized(solution, rule)
-    note = (
-        f"The certificate is for the column-wise solution. The estimate is its symmetrisation "
-        f"({rule}), which need not satisfy the constraints."
-    )
-    return Reading(estimate, (note, *precision_notes(estimate)))
+    return Reading(estimate, (note.format(rule=rule), *precision_notes(estimate)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Indices
+from covopt.core.arrays import Indices, Matrix
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
 from covopt.core.phrases import columns_named, listing, rounded_up
@@ -20,18 +20,53 @@ def duplicate_pairs(pilot: Pilot) -> list[str]:
     return [f"{pilot.labels[i]} = {pilot.labels[j]}" for i, j in np.argwhere(copies)]
 
 
-def lam_too_small(instance: Instance, lam: float, least: float, where: Indices) -> NoSolutionError:
-    pilot = instance.pilot
-    columns = [pilot.labels[j] for j in where]
+def why_singular(pilot: Pilot) -> str:
     if pilot.n is not None and pilot.n <= pilot.p:
-        cause = f"with {pilot.n} rows for {pilot.p} columns the pilot is singular"
-    elif duplicates := duplicate_pairs(pilot):
-        cause = f"some columns are duplicates ({listing(duplicates)})"
-    else:
-        cause = "the pilot is singular, so some columns are combinations of others"
+        return f"with {pilot.n} rows for {pilot.p} columns the pilot is singular"
+    if duplicates := duplicate_pairs(pilot):
+        return f"some columns are duplicates ({listing(duplicates)})"
+    return "the pilot is singular, so some columns are combinations of others"
+
+
+def involved_in(ray: Matrix) -> Indices:
+    """The columns that carry a semidefinite ray, heaviest first."""
+    weights = ray.diagonal()
+    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights > 1e-4 * weights.max())]
+
+
+def lam_too_small(instance: Instance, lam: float, least: float, where: Indices) -> NoSolutionError:
+    columns = [instance.pilot.labels[j] for j in where]
     return NoSolutionError(
-        f"There is no solution at lam = {lam:g} for {columns_named(columns)}: {cause}. "
+        f"There is no solution at lam = {lam:g} for {columns_named(columns)}: "
+        f"{why_singular(instance.pilot)}. "
         f"Every lam above {rounded_up(least)} has one. Raise lam, drop columns, or add a ridge.",
         least_lam=least,
         columns=columns,
+    )
+
+
+def no_likelihood_optimum(
+    instance: Instance, ray: Matrix, gain: float, cost: float, lam: float, is_number: bool
+) -> NoSolutionError:
+    """Along the ray the fit gains `gain`, and the penalty grows by `lam`·`cost`."""
+    values = np.linalg.eigvalsh(instance.matrix)
+    columns = [instance.pilot.labels[j] for j in involved_in(ray)]
+    if values[0] < -SINGULAR:
+        cause = f"the pilot is indefinite (least eigenvalue {values[0]:.3g} at unit scale)"
+        remedy = "repair the pilot with NearestCorrelation"
+    else:
+        rank = np.count_nonzero(values > SINGULAR)
+        cause = f"{why_singular(instance.pilot)} (rank {rank} of {instance.p})"
+        remedy, gain = "drop columns", 0.0
+    least, where = None, "with these penalties"
+    if cost <= 1e-6 * np.trace(ray) * (not is_number):
+        cure = f"Penalise the pairs among {columns_named(columns)}"
+    elif is_number:
+        least, where = max(gain / cost, 0.0), f"at lam = {lam:g}"
+        cure = f"Every lam above {rounded_up(least)} has one. Raise lam"
+    else:
+        cure = f"Multiply them by more than {rounded_up(gain / cost)}"
+    what = "The likelihood has no optimum" if lam else "The MLE does not exist"
+    return NoSolutionError(
+        f"{what} {where}: {cause}. {cure}, or {remedy}.", least_lam=least, columns=columns
     )

@@ -12,9 +12,9 @@ from covopt.core.instance import Instance, Target, correlation_scale, given_scal
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
-from covopt.formulations.precision.clime import clime_lam
 from covopt.formulations.precision.columns import precision_notes
-from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
+from covopt.formulations.precision.infeasible import SINGULAR, involved_in, lam_too_small
+from covopt.formulations.precision.levels import default_lam
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +59,7 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
         base, size = correlation_scale(pilot, "precision"), 1.0
         if not self.standardize:
             base, size = given_scale(pilot, "precision", degree=1)
-        lam, chosen = clime_lam(self.lam, pilot)
+        lam, chosen = default_lam(self.lam, pilot)
         matrix = shifted(base.matrix, self.ridge / size)
         return base.extended(LyapunovInstance, matrix=matrix, lam=lam, chosen=chosen)
 
@@ -92,9 +92,8 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
         """A symmetric U with AU + UA = 0 shows that no W exists for λ below tr U / Σ|Uᵢⱼ|."""
         size = float(np.abs(ray).sum())
         if largest(instance.apply(ray)) < SINGULAR * size and np.trace(ray) > instance.lam * size:
-            weights = ray.diagonal()
-            involved = np.argsort(-weights)[: np.count_nonzero(weights > 1e-4 * weights.max())]
-            raise lam_too_small(instance, instance.lam, float(np.trace(ray)) / size, involved)
+            least = float(np.trace(ray)) / size
+            raise lam_too_small(instance, instance.lam, least, involved_in(ray))
 
     def interpret(self, instance: LyapunovInstance, solution: Matrix, point: Point) -> Reading:
         return Reading(solution, precision_notes(solution))

@@ -1,0 +1,54 @@
+"""The graphical lasso, by block coordinate ascent on its dual."""
+
+import numpy as np
+
+from covopt.core.arrays import Matrix, is_positive_definite, shifted, symmetric_part
+from covopt.core.problem import Point
+from covopt.core.solver import Attempt, Budget
+from covopt.formulations.precision.graphical_lasso import GraphicalLasso, GraphInstance
+from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.solvers.dispatch import native
+
+
+@native(GraphicalLasso, "block coordinate descent")
+def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Budget) -> Attempt:
+    from covopt.solvers.native import block_descent, definite_start
+
+    matrix, penalty = instance.matrix, instance.barred(instance.penalty)
+    unpenalised = not penalty.any()
+    if unpenalised and is_positive_definite(shifted(matrix, -SINGULAR)):
+        inverse = symmetric_part(np.linalg.inv(matrix))
+        return Attempt(Point(inverse, {"penalty": np.zeros_like(matrix)}), "optimal")
+
+    guess, offset = None, -matrix
+    if budget.start and "penalty" in budget.start.duals:
+        guess, offset = budget.start.solution, symmetric_part(budget.start.duals["penalty"])
+    covariance = definite_start.nearby(matrix, penalty, offset)
+    if covariance is None:
+        covariance, ray = _search(instance, penalty, budget)
+        if covariance is None:
+            return Attempt(None, "time limit" if budget.expired() else "no start", ray=ray)
+
+    accuracy = np.sqrt(min(budget.tol, 1e-6))
+    fit = block_descent.maximise_determinant(
+        matrix, penalty, covariance, guess, accuracy, budget.expired
+    )
+    # Exact on the support, so that the gap is of second order in what error remains.
+    multiplier = np.subtract(fit.covariance, matrix, out=fit.covariance)
+    np.copysign(instance.penalty, fit.precision, out=multiplier, where=fit.precision != 0)
+    point = Point(fit.precision, {"penalty": multiplier})
+    return Attempt(point, budget.status(fit.converged), fit.sweeps)
+
+
+def _search(
+    instance: GraphInstance, penalty: Matrix, budget: Budget
+) -> tuple[Matrix | None, Matrix]:
+    """A start for a pilot that is indefinite, or singular where it is not penalised; or a ray."""
+    from covopt.solvers.native import definite_start
+
+    matrix, weights = instance.matrix, instance.barred(instance.weights)
+    covariance, ray = definite_start.by_shrinking_ridge(matrix, penalty, budget.expired)
+    settled = is_positive_definite(shifted(matrix, SINGULAR)) or not instance.weights.any()
+    if covariance is not None or settled:
+        return covariance, ray
+    return definite_start.least_penalty(matrix, weights, instance.lam, budget.expired)

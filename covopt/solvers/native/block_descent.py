@@ -1,0 +1,125 @@
+"""The graphical lasso's dual, by block coordinate ascent.
+
+    maximise log det C   subject to   |C − A| ≤ Λ
+
+Each column is a lasso. The problem splits along the connected components of |A| > Λ, and slow
+sweeps are extrapolated. Friedman, Hastie and Tibshirani (2008); Mazumder and Hastie (2012).
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from covopt.core.arrays import Indices, Matrix, is_positive_definite
+from covopt.solvers.native import lasso
+from covopt.solvers.native.anderson import Anderson
+
+_MOST_SWEEPS = 5000
+# Components are solved together until they reach this size, which spares the overhead of each.
+_BATCH = 64
+_MEMORY, _PLAIN_SWEEPS, _LARGEST_EXTRAPOLATED = 8, 8, 2500
+
+
+class Fit(NamedTuple):
+    precision: Matrix
+    covariance: Matrix
+    sweeps: int
+    converged: bool
+
+
+def maximise_determinant(
+    matrix: Matrix,
+    penalty: Matrix,
+    covariance: Matrix,
+    guess: Matrix | None,
+    accuracy: float,
+    expired: Callable[[], bool],
+) -> Fit:
+    """Start from a feasible, positive definite C, which is overwritten, and a guess at C⁻¹.
+
+    An infinite penalty forces a zero. `accuracy` bounds ‖CW − I‖, whose square is about the gap.
+    """
+    batches = list(_batches(matrix, penalty))
+    if len(batches) == 1:
+        return ascend(matrix, penalty, covariance, guess, accuracy, expired)
+    precision, joined, sweeps, converged = np.zeros(matrix.shape), np.zeros(matrix.shape), 0, True
+    for batch in batches:
+        block = np.ix_(batch, batch)
+        part = None if guess is None else guess[block]
+        fit = ascend(matrix[block], penalty[block], covariance[block], part, accuracy, expired)
+        precision[block], joined[block] = fit.precision, fit.covariance
+        sweeps, converged = max(sweeps, fit.sweeps), converged and fit.converged
+    return Fit(precision, joined, sweeps, converged)
+
+
+def _batches(matrix: Matrix, penalty: Matrix) -> Iterator[Indices]:
+    """Unions of connected components; the whole, if one component is nearly that."""
+    p, start = len(matrix), 0
+    components = np.zeros(p, np.int64)
+    if p > _BATCH:
+        rows, columns = np.divmod(np.flatnonzero(np.abs(matrix) > penalty), p)
+        linked = np.ones(len(rows)), columns, np.searchsorted(rows, np.arange(p + 1))
+        graph = scipy.sparse.csr_array(linked, (p, p))
+        components = scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
+    order, sizes = np.argsort(components, kind="stable"), np.bincount(components)
+    for end in np.cumsum(sizes) if sizes.max() < 0.9 * p else [p]:
+        if end - start >= _BATCH or end == p:
+            yield order[start:end]
+            start = end
+
+
+def ascend(
+    matrix: Matrix,
+    penalty: Matrix,
+    covariance: Matrix,
+    guess: Matrix | None,
+    accuracy: float,
+    expired: Callable[[], bool],
+    most_sweeps: int = _MOST_SWEEPS,
+) -> Fit:
+    """The same without splitting."""
+    p = len(matrix)
+    matrix, penalty = (np.require(array, requirements=["C", "W"]) for array in (matrix, penalty))
+    coefficients, variances = np.zeros((p, p)), np.full(p, 0.1)
+    if guess is not None:
+        np.divide(guess, -guess.diagonal()[:, None], out=coefficients, where=np.isfinite(penalty))
+        np.fill_diagonal(coefficients, 0.0)
+    state, work, tol = (covariance, coefficients, variances), lasso.workspace(p), 1e-2
+    anderson = Anderson(p * p, _MEMORY) if p <= _LARGEST_EXTRAPOLATED else None
+    for sweeps in range(1, most_sweeps + 1):
+        before = covariance.copy() if anderson and sweeps > _PLAIN_SWEEPS else None
+        change, norm = lasso.sweep_columns(matrix, penalty, tol, state, work)
+        # The sweeps so far measure how slow the convergence is, and so how much is still to come.
+        needed = max(accuracy / (sweeps * norm), 1e-15 * p)
+        converged = change <= needed and tol <= accuracy and norm < np.inf
+        if converged or expired() or sweeps == most_sweeps:
+            break
+        tol = min(tol, change / p)
+        if anderson and before is not None:
+            _extrapolate(anderson, before, covariance, matrix, penalty)
+    return Fit(_precision(coefficients, variances), covariance, sweeps, converged)
+
+
+def _extrapolate(
+    anderson: Anderson, before: Matrix, covariance: Matrix, matrix: Matrix, penalty: Matrix
+) -> None:
+    """Move C on, in place, if that leaves it definite."""
+    candidate = anderson.extrapolate(before, covariance - before)
+    np.clip(candidate, matrix - penalty, matrix + penalty, out=candidate)
+    np.fill_diagonal(candidate, covariance.diagonal())
+    if is_positive_definite(candidate):
+        covariance[:] = candidate
+    else:
+        anderson.reset()
+
+
+def _precision(coefficients: Matrix, variances: Matrix) -> Matrix:
+    """W from the regressions, with an edge wherever both of its ends have one."""
+    rows, columns = np.divmod(np.flatnonzero(coefficients != 0), len(variances))
+    one = coefficients[rows, columns] / variances[rows]
+    other = coefficients[columns, rows] / variances[columns]
+    coefficients[rows, columns] = np.where(one * other > 0, -(one + other) / 2, 0.0)
+    np.fill_diagonal(coefficients, 1 / variances)
+    return coefficients

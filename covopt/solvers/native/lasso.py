@@ -1,0 +1,301 @@
+"""The lasso on a Gram matrix, for column-wise regressions and the graphical lasso's inner loop.
+
+    minimise ½ bᵀGb − aᵀb + s Σ λᵢ|bᵢ|   subject to   b_own = 0
+
+s is 1, or for the square-root lasso the residual's norm. The work is done on a gathered working
+set, by coordinate descent in shuffled order, which a strong common factor does not slow down
+(Lee and Wright 2019). Where that is still slow, a Newton step on the support finishes it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import Indices, Matrix, Vector
+from covopt.core.jit import kernel, part
+
+_MOST_ROUNDS, _MOST_NEWTON_STEPS = 100, 100
+_EXACT = 1e-13
+
+
+class Lasso(NamedTuple):
+    gram: Matrix
+    target: Vector
+    penalty: Vector
+    own: int
+    root: bool
+
+
+class Work(NamedTuple):
+    """The problem restricted to `members[:k]`, by slot. `slack` is a − Gb."""
+
+    members: Indices
+    order: Indices
+    support: Indices
+    gram: Vector
+    factor: Vector
+    penalty: Vector
+    value: Vector
+    slack: Vector
+    step: Vector
+    pull: Vector
+
+
+@part
+def _level(lasso: Lasso, work: Work, k: int) -> float:
+    """The multiple s of the penalty."""
+    if not lasso.root:
+        return 1.0
+    variance = lasso.target[lasso.own]
+    for a in range(k):
+        variance -= work.value[a] * (lasso.target[work.members[a]] + work.slack[a])
+    return float(np.sqrt(max(variance, 0.0)))
+
+
+@part
+def _subtract(values: Vector, multiple: float, row: Vector) -> None:
+    for i in range(len(row)):
+        values[i] -= multiple * row[i]
+
+
+@part
+def _move(work: Work, k: int, a: int, value: float) -> None:
+    _subtract(work.slack, value - work.value[a], work.gram[a * k : a * k + k])
+    work.value[a] = value
+
+
+@part
+def _gather(lasso: Lasso, work: Work, k: int, solution: Vector) -> None:
+    for a in range(k):
+        i = work.members[a]
+        work.order[a], work.penalty[a], work.value[a] = a, lasso.penalty[i], solution[i]
+    for a in range(k):
+        source, row, fit = lasso.gram[work.members[a]], work.gram[a * k : a * k + k], 0.0
+        for b in range(k):
+            row[b] = source[np.uint64(work.members[b])]
+            fit += row[b] * work.value[b]
+        work.slack[a] = lasso.target[work.members[a]] - fit
+
+
+@part
+def _descend(work: Work, k: int, level: float, seed: int) -> float:
+    """One pass of coordinate descent; returns the largest move."""
+    for a in range(1, k):
+        seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+        b = (seed * (a + 1)) >> 32
+        work.order[a], work.order[b] = work.order[b], work.order[a]
+    moved = 0.0
+    for turn in range(k):
+        a = work.order[turn]
+        curvature, bound = work.gram[a * k + a], level * work.penalty[a]
+        pull = work.slack[a] + curvature * work.value[a]
+        value = (pull - min(max(pull, -bound), bound)) / curvature
+        if value != work.value[a]:
+            moved = max(moved, abs(value - work.value[a]))
+            _move(work, k, a, value)
+    return moved
+
+
+@part
+def _factorise(work: Work, k: int, m: int) -> None:
+    """The Cholesky factor of the support's block. A tiny ridge turns null directions into long
+    steps, which end when a coefficient reaches zero."""
+    for a in range(m):
+        row = work.factor[a * m : a * m + m]
+        for b in range(a + 1):
+            other, rest = work.factor[b * m : b * m + m], 0.0
+            for c in range(b):
+                rest += row[c] * other[c]
+            rest = work.gram[work.support[a] * k + work.support[b]] - rest
+            row[b] = rest / other[b] if b < a else np.sqrt(max(rest, _EXACT))
+
+
+@part
+def _drop(work: Work, m: int, gone: int) -> None:
+    """Make one row and column of the factored block the identity's, by Givens rotations."""
+    cosine, sine = work.step, work.pull
+    for a in range(gone + 1, m):
+        row = work.factor[a * m : a * m + m]
+        extra, row[gone] = row[gone], 0.0
+        for b in range(gone + 1, a):
+            old = row[b]
+            row[b], extra = cosine[b] * old + sine[b] * extra, cosine[b] * extra - sine[b] * old
+        length = np.sqrt(row[a] * row[a] + extra * extra)
+        cosine[a], sine[a], row[a] = row[a] / length, extra / length, length
+    for b in range(gone + 1):
+        work.factor[gone * m + b] = 1.0 if b == gone else 0.0
+
+
+@part
+def _forward(factor: Vector, m: int, values: Vector) -> float:
+    """Solve with the factor in place; returns the solution's squared norm."""
+    size = 0.0
+    for a in range(m):
+        row, rest = factor[a * m : a * m + m], 0.0
+        for b in range(a):
+            rest += row[b] * values[b]
+        values[a] = (values[a] - rest) / row[a]
+        size += values[a] * values[a]
+    return size
+
+
+@part
+def _newton_direction(lasso: Lasso, work: Work, k: int, m: int) -> None:
+    """The way to the minimiser among vectors with the present signs, into `step`."""
+    for a in range(m):
+        slot = work.support[a]
+        sign = np.sign(work.value[slot])
+        work.step[a], work.pull[a] = abs(sign) * work.slack[slot], sign * work.penalty[slot]
+    explained, shrinkage = _forward(work.factor, m, work.step), _forward(work.factor, m, work.pull)
+    level = _level(lasso, work, k)
+    if lasso.root:
+        level = np.sqrt(max(level * level - explained, _EXACT) / max(1 - shrinkage, _EXACT))
+    _subtract(work.step, level, work.pull[:m])
+    for a in range(m - 1, -1, -1):
+        work.step[a] /= work.factor[a * m + a]
+        _subtract(work.step, work.step[a], work.factor[a * m : a * m + a])
+
+
+@part
+def _newton(lasso: Lasso, work: Work, k: int) -> None:
+    """Minimise over the support, dropping each coefficient that reaches zero on the way."""
+    m = 0
+    for a in range(k):
+        work.support[m] = a
+        m += work.value[a] != 0
+    _factorise(work, k, m)
+    for _ in range(m):
+        _newton_direction(lasso, work, k, m)
+        length, gone = 1.0, -1
+        for a in range(m):
+            value, penalty = work.value[work.support[a]], work.penalty[work.support[a]]
+            if value * (value + length * work.step[a]) < 0 and penalty > 0:
+                length, gone = -value / work.step[a], a
+        for a in range(m):
+            slot = work.support[a]
+            _move(work, k, slot, 0.0 if a == gone else work.value[slot] + length * work.step[a])
+        if gone < 0:
+            return
+        _drop(work, m, gone)
+
+
+@part
+def _solve_gathered(lasso: Lasso, work: Work, k: int, tol: float) -> bool:
+    passes = 6 + k // 4  # about the cost of a Newton step
+    for attempt in range(_MOST_NEWTON_STEPS):
+        for turn in range(passes if attempt == 0 else 3):
+            if _descend(work, k, _level(lasso, work, k), turn + attempt) <= tol:
+                return True
+        _newton(lasso, work, k)
+    return False
+
+
+@part
+def _fit(lasso: Lasso, work: Work, k: int, solution: Vector, fitted: Vector) -> int:
+    """Write b and Gb, and keep only the support as members; returns its size."""
+    size = 0
+    for a in range(k):
+        solution[work.members[a]] = work.value[a]
+        work.members[size], work.value[size] = work.members[a], work.value[a]
+        size += work.value[a] != 0
+    for i in range(len(fitted)):
+        fitted[i] = 0.0
+    for a in range(0, size - 1, 2):
+        first, second = lasso.gram[work.members[a]], lasso.gram[work.members[a + 1]]
+        x, y = work.value[a], work.value[a + 1]
+        for i in range(len(fitted)):
+            fitted[i] += x * first[i] + y * second[i]
+    if size % 2:
+        _subtract(fitted, -work.value[size - 1], lasso.gram[work.members[size - 1]])
+    return size
+
+
+@part
+def _admit(
+    lasso: Lasso, work: Work, k: int, level: float, tol: float, solution: Vector, fitted: Vector
+) -> int:
+    """Add the zero coefficients that most want to move; returns the working set's new size."""
+    size, excess = k, work.step
+    for i in range(len(fitted)):
+        over = abs(lasso.target[i] - fitted[i]) - level * lasso.penalty[i]
+        if over > tol and solution[i] == 0 and i != lasso.own:
+            work.members[size], excess[size] = i, over
+            size += 1
+    while size - k > 30 + k:
+        mean, kept = 0.0, k
+        for a in range(k, size):
+            mean += excess[a] / (size - k)
+        for a in range(k, size):
+            work.members[kept], excess[kept] = work.members[a], excess[a]
+            kept += excess[kept] > mean
+        size = kept if k < kept < size else 30 + 2 * k
+    return size
+
+
+@part
+def _solve(lasso: Lasso, work: Work, tol: float, solution: Vector, fitted: Vector) -> bool:
+    """Improve `solution` until no coefficient moves by `tol`, and leave Gb in `fitted`."""
+    k = 0
+    for i in range(len(solution)):
+        if solution[i] != 0:
+            work.members[k] = i
+            k += 1
+    for _ in range(_MOST_ROUNDS):
+        _gather(lasso, work, k, solution)
+        converged = _solve_gathered(lasso, work, k, tol)
+        level = _level(lasso, work, k)
+        size = _fit(lasso, work, k, solution, fitted)
+        k = _admit(lasso, work, size, level, tol, solution, fitted)
+        if k == size or not converged:
+            return converged
+    return False
+
+
+def workspace(p: int) -> Work:
+    """Scratch arrays for one thread. Only the pages that a working set reaches take memory."""
+    return Work(*np.empty((3, p + 1), np.int64), *np.empty((2, p * p)), *np.empty((5, p + 1)))
+
+
+@kernel
+def regress_columns(
+    gram: Matrix, first: int, penalty: Matrix, root: bool, tol: float, rows: Matrix, work: Work
+) -> bool:
+    """Regress column `first + j` on the others, in place in `rows[j]`; True if all converged."""
+    fitted, converged = np.empty(len(gram)), True
+    for j in range(len(rows)):
+        lasso = Lasso(gram, gram[first + j], penalty[j], first + j, root)
+        converged &= _solve(lasso, work, tol, rows[j], fitted)
+    return converged
+
+
+@kernel
+def sweep_columns(
+    matrix: Matrix, penalty: Matrix, tol: float, state: tuple[Matrix, Matrix, Vector], work: Work
+) -> tuple[float, float]:
+    """Maximise log det C over each column in turn, within |C − matrix| ≤ penalty.
+
+    `state` is C, the regression coefficients by row, and the residual variances. Returns the
+    Frobenius norm of C's change and the largest column sum of |C⁻¹|.
+    """
+    covariance, coefficients, variances = state
+    p, change, norm = len(matrix), 0.0, 0.0
+    fitted = np.empty(p)
+    for j in range(p):
+        lasso = Lasso(covariance, matrix[j], penalty[j], j, False)
+        row, solution = covariance[j], coefficients[j]
+        # An error in the column moves its variance in proportion, so small ones need more care.
+        _solve(lasso, work, max(tol * variances[j], _EXACT), solution, fitted)
+        fitted[j], variance, size, moved = row[j], row[j], 1.0, 0.0
+        for i in range(p):
+            variance -= solution[i] * fitted[i]
+            size += abs(solution[i])
+            moved += (fitted[i] - row[i]) ** 2
+        change += moved
+        if not variance > 0:
+            variances[j] *= 1e-3
+            norm = np.inf
+            continue
+        variances[j], norm = variance, max(norm, size / variance)
+        for i in range(p):
+            row[i] = covariance[i, j] = fitted[i]
+    return float(np.sqrt(change)), norm
