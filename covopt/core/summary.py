@@ -2,7 +2,7 @@
 
 import textwrap
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +12,17 @@ from covopt.core.problem import Estimator
 
 if TYPE_CHECKING:
     from covopt.core.result import Result
+
+
+_MOST_ROWS = 30
+
+
+@runtime_checkable
+class Tabular(Protocol):
+    """A detail that is a table. Summaries show its first rows, and `--out` writes all."""
+
+    def rows(self) -> list[list[Any]]:
+        """The header, then the rows."""
 
 
 def summary(result: "Result") -> str:
@@ -29,14 +40,34 @@ def summary(result: "Result") -> str:
             f"{counted(pilot.p * (pilot.p - 1) // 2, 'pair')} nonzero",
         ),
     ]
+    if certificate.scope != "global" and certificate.global_lower_bound is not None:
+        rows.insert(5, ("global bound", brief(certificate.global_lower_bound)))
     for number, stage in enumerate(result.stages, start=1):
         rows.append(
             (f"stage {number}", f"{stage.problem.name} by {stage.solver}, {stage.certificate}")
         )
     scalars = {name: value for name, value in result.details.items() if np.isscalar(value)}
-    rows += [(name.replace("_", " "), brief(value)) for name, value in scalars.items()]
+    rows += [(name.replace("_", " "), _clipped(brief(value))) for name, value in scalars.items()]
     rows += [("note", note) for note in result.notes]
-    return aligned(rows)
+    tables = [value.rows() for value in result.details.values() if isinstance(value, Tabular)]
+    return "\n\n".join([aligned(rows), *map(tabulated, tables)])
+
+
+def _clipped(text: str, most: int = 240) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def tabulated(rows: list[list[Any]]) -> str:
+    """A header and the first rows, with text to the left and numbers to the right."""
+    shown = rows[: _MOST_ROWS + 1]
+    columns = []
+    for column in zip(*shown, strict=True):
+        cells = [f"{v:.6g}" if isinstance(v, float) else printable(v) for v in column]
+        justify = str.ljust if all(isinstance(v, str) for v in column) else str.rjust
+        columns.append([justify(cell, max(map(len, cells))) for cell in cells])
+    lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+    more = [f"… and {len(rows) - len(shown)} more"] if len(rows) > len(shown) else []
+    return "\n".join(lines + more)
 
 
 def aligned(rows: list[tuple[str, str]]) -> str:

@@ -140,7 +140,7 @@ class _Builder:
         if options.matrix:
             if recipe is not None or options.log_returns:
                 raise InputError("A pilot or log returns need observations, not a matrix.")
-            return Pilot(table, options.n)
+            return Pilot(table, options.n, allow_unknown=reads_matrix)
         if options.n is not None:
             raise InputError("n is for a matrix (--matrix); a table has as many as it has rows.")
         table = sources.log_returns(table) if options.log_returns else table

@@ -10,6 +10,9 @@ from covopt.core.arrays import Matrix
 from covopt.core.instance import Instance
 from covopt.core.problem import SmoothProblem
 from covopt.core.solver import Attempt, Budget
+from covopt.formulations.likelihood.base import LikelihoodInstance
+from covopt.formulations.likelihood.mle import Mle
+from covopt.solvers.multistart import search
 
 _MOST_MODELS = 60
 
@@ -20,12 +23,29 @@ def minimise_by_models(
     budget: Budget,
     solve_model: Callable[[SmoothProblem[Any], Instance, Budget], Attempt],
 ) -> Attempt:
-    """Newton's method with the constraints kept exact, and a line search."""
+    """Newton's method with the constraints kept exact; from several starts if it is not convex."""
+
+    def descend(start: Matrix) -> Attempt:
+        return _descend(problem, instance, budget, solve_model, start)
+
+    if isinstance(problem, Mle) and isinstance(instance, LikelihoodInstance):
+        scale = instance.units.solution
+        return search(problem, instance, budget, lambda start: descend(start.covariance / scale))
+    return descend(problem.start(instance))
+
+
+def _descend(
+    problem: SmoothProblem[Any],
+    instance: Instance,
+    budget: Budget,
+    solve_model: Callable[[SmoothProblem[Any], Instance, Budget], Attempt],
+    current: Matrix,
+) -> Attempt:
 
     def objective(solution: Matrix) -> float:
         return problem.objective(instance, solution)
 
-    current, feasible, iterations = problem.start(instance), False, 0
+    feasible, iterations = False, 0
     for _ in range(_MOST_MODELS):
         attempt = solve_model(problem, problem.expanded_at(instance, current), budget)
         iterations += attempt.iterations
@@ -33,13 +53,14 @@ def minimise_by_models(
             return attempt
         point = attempt.point
         proposal, value = point.solution, objective(current)
-        if feasible and abs(value - objective(proposal)) <= budget.tol / 100 * max(1.0, value):
+        if feasible and abs(value - objective(proposal)) <= budget.tol / 100 * max(1.0, abs(value)):
             return replace(attempt, iterations=iterations)
         if feasible:
             length = _best_length(objective, current, proposal)
         else:
             # A full step makes the point feasible, but not at the edge of the objective's domain.
-            feasible = objective(proposal) <= 10 * (1 + objective((current + proposal) / 2))
+            halfway = objective((current + proposal) / 2)
+            feasible = objective(proposal) <= halfway + 9 * abs(halfway) + 10
             length = 1.0 if feasible else 0.5
         current = current + length * (proposal - current)
         if length == 0 or budget.expired():

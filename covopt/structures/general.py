@@ -1,21 +1,27 @@
-"""A model given by its generators."""
+"""Models given by their generators, or by the factors that make them."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import scipy
 
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix
+from covopt.core.arrays import Array, Indices, Matrix
 from covopt.core.errors import InputError
-from covopt.core.phrases import listing
+from covopt.core.phrases import choices_for, listing
 from covopt.core.pilot import checked_symmetric
-from covopt.core.table import as_numbers, as_square
-from covopt.structures.structure import Structure
+from covopt.core.table import as_numbers, as_square, checked_labels
+from covopt.structures.structure import SparseStructure, Structure
 
 
 @registry.structures.register("linear")
-def linear(basis: Array, offset: Matrix | None = None) -> Structure:
+def linear(
+    basis: Array,
+    offset: Matrix | None = None,
+    nonnegative: bool | str | list[str] = False,
+    names: list[str] | None = None,
+) -> Structure:
     """Any linear model G₀ + Σ vᵢGᵢ.
 
     Parameters
@@ -24,7 +30,13 @@ def linear(basis: Array, offset: Matrix | None = None) -> Structure:
         The symmetric, linearly independent generators Gᵢ: a list of p × p matrices, or one table
         with them stacked below each other.
     offset
-        The fixed symmetric matrix G₀, in the units of the covariance. Default: zero.
+        The fixed symmetric matrix G₀, in the units of the covariance. It need not be orthogonal to
+        the generators. Default: zero.
+    nonnegative
+        Whether all parameters must be at least zero, or the names of those that must, as a list
+        or separated by commas.
+    names
+        The names of the parameters. Default: v0, v1, …
     """
     stack = as_numbers(basis, "basis")
     p = stack.shape[-1] if stack.ndim else 0
@@ -34,16 +46,77 @@ def linear(basis: Array, offset: Matrix | None = None) -> Structure:
     fixed = np.zeros((p, p)) if offset is None else _symmetric(offset, "offset")
     if len(fixed) != p:
         raise InputError(f"offset is for {len(fixed)} variables, but the generators are for {p}.")
+    names = [f"v{i}" for i in range(len(generators))] if names is None else list(map(str, names))
+    if not len(names) == len(set(names)) == len(generators):
+        raise InputError(f"names must be {len(generators)} distinct names, one a generator.")
     rows = np.reshape(generators, (len(generators), -1))
-    _require_independent(rows)
-    return Structure("linear", rows, fixed)
+    _require_independent(rows, names)
+    return SparseStructure(
+        "linear", rows, fixed, names=names, nonnegative=_mask(nonnegative, names)
+    )
+
+
+@registry.structures.register("variance-components")
+def variance_components(factors: Mapping[str, Any] | Array) -> Structure:
+    """Random effects: a variance ≥ 0 for each factor, and a residual variance.
+
+        Σᵢⱼ = Σ σ²ₖ [i and j have the same level of factor k] + σ² [i = j]
+
+    Parameters
+    ----------
+    factors
+        The level of each variable in each factor: a table with one named column a factor and one
+        row a variable, or a mapping from names to lists. Row labels are matched to the data.
+    """
+    columns = _factor_columns(factors)
+    codes = [level_codes(levels, f"The factor {name!r}")[0] for name, levels in columns.items()]
+    if len({len(code) for code in codes}) != 1 or "residual" in columns:
+        raise InputError("factors must be equally long lists, none of them named 'residual'.")
+    p, names = len(codes[0]), [*columns, "residual"]
+    rows = np.array([(code[:, None] == code).ravel() for code in (*codes, np.arange(p))], float)
+    _require_independent(rows, names)
+    labels = checked_labels(getattr(factors, "index", None) if hasattr(factors, "loc") else None, p)
+    return SparseStructure(
+        "variance-components", rows, np.zeros((p, p)), labels, names=names, nonnegative=True
+    )
+
+
+def _factor_columns(factors: Any) -> dict[str, Any]:
+    if isinstance(factors, Mapping) or hasattr(factors, "columns"):
+        return {str(name): factors[name] for name in getattr(factors, "columns", factors)}
+    table = np.array(factors, dtype=object, ndmin=1)
+    return {f"factor {k}": levels for k, levels in enumerate(table.reshape(len(table), -1).T)}
+
+
+def level_codes(levels: Any, what: str) -> tuple[Indices, list[str]]:
+    """The number of each entry's level, and the levels in order of appearance."""
+    values = np.asarray(levels, dtype=object)
+    if values.ndim != 1 or not values.size:
+        raise InputError(f"{what} must be a list of levels; its shape is {values.shape}.")
+    words = [str(value) for value in values]
+    if absent := [i for i, word in enumerate(words) if word in ("", "nan", "None", "<NA>", "NaT")]:
+        raise InputError(f"{what} has no level in position {listing(absent)} (counted from 0).")
+    number = {word: k for k, word in enumerate(dict.fromkeys(words))}
+    return np.array([number[word] for word in words]), list(number)
+
+
+def _mask(chosen: bool | Sequence[Any], names: list[str]) -> Any:
+    if isinstance(chosen, bool | np.bool_):
+        return chosen
+    if np.asarray(chosen).dtype == bool and len(chosen) == len(names):
+        return np.array(chosen)
+    wanted = list(map(str.strip, chosen.split(","))) if isinstance(chosen, str) else chosen
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"There is no parameter {name!r}. {choices_for(str(name), names)}")
+    return np.isin(names, wanted)
 
 
 def _symmetric(matrix: Any, what: str) -> Matrix:
     return checked_symmetric(as_square(matrix, what), what).values
 
 
-def _require_independent(rows: Matrix) -> None:
+def _require_independent(rows: Matrix, names: list[str]) -> None:
     # Independence does not depend on the size of a generator or on the units of an entry.
     for axis in (1, 0, 1):
         sizes = np.linalg.norm(rows, axis=axis, keepdims=True)
@@ -53,5 +126,5 @@ def _require_independent(rows: Matrix) -> None:
     if rank < len(rows):
         raise InputError(
             "The generators are linearly dependent, so the parameters are not identified. "
-            f"Remove generator {listing(sorted(order[rank:]))} (counted from 0)."
+            f"Remove {listing(names[i] for i in sorted(order[rank:]))}, which the others determine."
         )

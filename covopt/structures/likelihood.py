@@ -9,8 +9,7 @@ g is convex exactly on (0, 2], which is the region Δ2S = {0 ≺ Σ ⪯ 2S}.
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, inner
-from covopt.structures.whitened import WhitenedModel
+from covopt.core.arrays import Array, Matrix, Vector
 
 CEILING = 2.0
 
@@ -42,16 +41,3 @@ def curvature(eigenvalues: Vector) -> Matrix:
     a, b = eigenvalues[:, None], eigenvalues
     result: Matrix = (a + b - a * b) / (a * b) ** 2
     return result
-
-
-def delta2s_bound(model: WhitenedModel, dual: Matrix) -> float:
-    """min of F over the model in Δ2S ≥ ⟨Y, X₀⟩ − Σ g*(yᵢ), for any Y orthogonal to the Hᵢ."""
-    dual = model.orthogonalize(dual)
-    return inner(dual, model.offset) - float(g_conjugate(np.linalg.eigvalsh(dual)).sum())
-
-
-def separates(model: WhitenedModel, dual: Matrix) -> bool:
-    """Whether Y proves that the model misses Δ2S, on which ⟨Y, X⟩ ≤ 2 tr Y₊."""
-    orthogonal = model.orthogonalize(dual)
-    reach = CEILING * float(np.maximum(np.linalg.eigvalsh(orthogonal), 0).sum())
-    return inner(orthogonal, model.offset) - reach > 1e-10 * float(np.linalg.norm(dual))

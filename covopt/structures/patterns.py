@@ -1,61 +1,35 @@
-"""Models in which each entry is one parameter or fixed."""
+"""Models in which entries share parameters by their distance from the diagonal."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy
 
 from covopt.core import registry
-from covopt.core.arrays import Indices, Mask, Matrix, symmetric_part
+from covopt.core.arrays import Indices, Matrix, symmetric_part
 from covopt.core.errors import InputError
-from covopt.core.pilot import checked_symmetric
-from covopt.core.table import Labels, as_square
-from covopt.structures.structure import Structure
-
-FIXED = -1
+from covopt.structures.structure import SparseStructure, Structure
 
 
-def pattern_basis(pattern: Indices) -> Any:
-    """The 0/1 generators of a matrix that holds each entry's parameter number, or FIXED."""
-    free = np.flatnonzero(pattern != FIXED)
-    shape = (pattern.max() + 1, pattern.size)
-    return scipy.sparse.csr_array((np.ones(len(free)), (pattern.ravel()[free], free)), shape)
+class Pattern(SparseStructure):
+    """`pattern` holds each entry's parameter number. Numbers without a name stand for zero."""
+
+    def __init__(self, name: str, pattern: Indices, names: Sequence[str]) -> None:
+        free = np.flatnonzero(pattern < len(names))
+        ones = (np.ones(len(free)), (pattern.ravel()[free], free))
+        basis = scipy.sparse.csr_array(ones, (len(names), pattern.size))
+        super().__init__(name, basis, np.zeros(pattern.shape), names=names)
 
 
-class FreeEntries(Structure):
-    """Each free pair is a parameter of its own, in row order of the upper triangle."""
-
-    def __init__(self, name: str, free: Mask, offset: Matrix, labels: Labels | None = None) -> None:
-        rows, columns = np.nonzero(np.triu(free))
-        pattern = np.full(free.shape, FIXED)
-        pattern[rows, columns] = pattern[columns, rows] = np.arange(len(rows))
-        super().__init__(name, pattern_basis(pattern), offset, labels)
-
-    def _pairs(self) -> tuple[Indices, Indices]:
-        first = np.minimum.reduceat(self.basis.indices, self.basis.indptr[:-1])
-        return np.divmod(first, self.p)
-
-    def parameter_names(self) -> list[str]:
-        return [f"{self.labels[i]}, {self.labels[j]}" for i, j in zip(*self._pairs(), strict=True)]
-
-    def gram(self, left: Matrix, right: Matrix) -> Matrix:
-        i, j = self._pairs()
-        total: Any = sum(
-            left[a][:, c] * right[b][:, d] for a, b in ((i, j), (j, i)) for c, d in ((i, j), (j, i))
-        )
-        once = np.where(i == j, 0.5, 1.0)
-        return symmetric_part(total * np.outer(once, once))
-
-
-class Toeplitz(Structure):
+class Toeplitz(Pattern):
     """One parameter for each distance from the diagonal."""
-
-    def parameter_names(self) -> list[str]:
-        return [f"lag {lag}" for lag in range(self.size)]
 
     def gram(self, left: Matrix, right: Matrix) -> Matrix:
         """With shift matrices for Gᵢ and Gⱼ, the trace is a cross-correlation of P and Q."""
-        shape = (scipy.fft.next_fast_len(2 * self.p - 1, real=True),) * 2
+        if self.size <= 4:
+            return super().gram(left, right)
+        shape = (scipy.fft.next_fast_len(self.p + self.size - 1, real=True),) * 2
         spectrum = scipy.fft.rfft2(left, shape) * scipy.fft.rfft2(right, shape).conj()
         shifts = scipy.fft.irfft2(spectrum, shape)
         ahead, behind = np.arange(self.size), -np.arange(self.size)
@@ -64,37 +38,60 @@ class Toeplitz(Structure):
         return symmetric_part((rows[:, ahead] + rows[:, behind]) * np.outer(once, once))
 
 
-def checked_dimension(p: Any, least: int = 1) -> int:
-    if isinstance(p, bool) or not isinstance(p, int | np.integer) or p < least:
-        raise InputError(f"p must be a whole number, {least} or more, not {p!r}.")
-    return int(p)
+def checked_count(value: Any, least: int = 1, most: float = np.inf, name: str = "p") -> int:
+    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not is_whole or not least <= value <= most:
+        span = f"{least} or more" if most == np.inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number, {span}, not {value!r}.")
+    return int(value)
+
+
+def _lags(p: int) -> Indices:
+    lags: Indices = scipy.linalg.toeplitz(np.arange(p))
+    return lags
+
+
+def _lag_names(bandwidth: int, most: int) -> list[str]:
+    return [f"lag {lag}" for lag in range(checked_count(bandwidth, 0, most, "bandwidth") + 1)]
 
 
 @registry.structures.register("toeplitz")
-def toeplitz(p: int) -> Structure:
-    """A stationary series: Σᵢⱼ depends only on |i − j|."""
-    lags = scipy.linalg.toeplitz(np.arange(checked_dimension(p)))
-    return Toeplitz("toeplitz", pattern_basis(lags), np.zeros((p, p)))
-
-
-@registry.structures.register("correlation")
-def correlation(p: int) -> Structure:
-    """Variances known to be 1, with every correlation free."""
-    identity = np.eye(checked_dimension(p, least=2))
-    return FreeEntries("correlation", identity == 0, identity)
-
-
-@registry.structures.register("graph")
-def graph(adjacency: Matrix) -> Structure:
-    """Marginal independence: Σᵢⱼ = 0 where the graph has no edge.
+def toeplitz(p: int, bandwidth: int | None = None) -> Structure:
+    """A stationary series: Σᵢⱼ depends only on |i − j|.
 
     Parameters
     ----------
-    adjacency
-        A symmetric matrix that is nonzero on the edges. Its diagonal is ignored. If it has labels,
-        they are matched to the columns of the data.
+    bandwidth
+        The largest lag with a nonzero covariance. Default: every lag for toeplitz, 1 for circular.
     """
-    square = checked_symmetric(as_square(adjacency, "adjacency"), "adjacency")
-    p = len(square.labels)
-    free = (square.values != 0) | np.eye(p, dtype=bool)
-    return FreeEntries("graph", free, np.zeros((p, p)), square.labels)
+    lags = _lags(checked_count(p))
+    return Toeplitz("toeplitz", lags, _lag_names(p - 1 if bandwidth is None else bandwidth, p - 1))
+
+
+@registry.structures.register("circular")
+def circular(p: int, bandwidth: int | None = None) -> Structure:
+    """Circular serial correlation: Σᵢⱼ depends only on the distance of i and j around a ring.
+
+    The default is Anderson's (1970) model: one variance, and one covariance between neighbours.
+
+    Parameters
+    ----------
+    bandwidth
+        The largest lag with a nonzero covariance. Default: every lag for toeplitz, 1 for circular.
+    """
+    lags = _lags(checked_count(p, least=2))
+    names = _lag_names(1 if bandwidth is None else bandwidth, p // 2)
+    return Pattern("circular", np.minimum(lags, p - lags), names)
+
+
+@registry.structures.register("compound-symmetry")
+def compound_symmetry(p: int) -> Structure:
+    """Exchangeable variables: one variance, and one covariance of either sign."""
+    lags = _lags(checked_count(p, least=2))
+    return Pattern("compound-symmetry", np.minimum(lags, 1), ["variance", "covariance"])
+
+
+@registry.structures.register("spherical")
+def spherical(p: int) -> Structure:
+    """Independent variables with one variance: Σ = σ²I."""
+    return Pattern("spherical", _lags(checked_count(p)), ["variance"])

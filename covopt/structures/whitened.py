@@ -1,13 +1,18 @@
 """A linear covariance model in the coordinates where the pilot is the identity."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, Vector, semidefinite_solver, symmetric_part
+from covopt.core.arrays import Mask, Matrix, Vector, inner, symmetric_part
+from covopt.structures.halfspace import HalfSpace
+from covopt.structures.hessian import Hessian
+from covopt.structures.projection import Projection
 from covopt.structures.structure import Structure
+
+# A longer correction than the shortest costs a bound only about its square.
+_NEGLIGIBLE = 1e-7
 
 
 class WhitenedModel:
@@ -17,9 +22,9 @@ class WhitenedModel:
         self.structure = structure
         self.root = np.linalg.cholesky(covariance)
         self.inverse_root: Matrix = scipy.linalg.lapack.dtrtri(self.root, lower=True)[0]
-        self.offset = self.whiten(structure.offset)
-        self._weights = 1 / np.outer(covariance.diagonal(), covariance.diagonal())
-        self._least_squares = structure.least_squares(self._weights)
+        self.offset = self.whiten(structure.offset) if structure.offset.any() else structure.offset
+        self.log_det = 2 * float(np.log(self.root.diagonal()).sum())
+        self.projection = Projection(structure, 1 / covariance.diagonal())
 
     def whiten(self, covariance: Matrix) -> Matrix:
         return symmetric_part(self.inverse_root @ covariance @ self.inverse_root.T)
@@ -38,26 +43,35 @@ class WhitenedModel:
         """⟨Hᵢ, Y⟩ for each i."""
         return self.structure.adjoint(self._pull_back(dual))
 
-    def gram(self, left: Matrix, right: Matrix) -> Matrix:
-        """tr(Hᵢ P Hⱼ Q)."""
-        return self.structure.gram(self._pull_back(left), self._pull_back(right))
+    def hessian(
+        self, terms: Sequence[tuple[Matrix, Matrix]], point: Matrix, diagonal: Vector | float = 0.0
+    ) -> Hessian:
+        """The sum of tr(Hᵢ P Hⱼ Q) over the terms, as a system to solve at the whitened point."""
+        pairs = [(self._pull_back(left), self._pull_back(right)) for left, right in terms]
+        return Hessian(self.projection, pairs, self.root @ point @ self.root.T, diagonal)
 
-    def parameters_of(self, covariance: Matrix) -> Vector:
-        """The parameters of the model's nearest matrix, on the correlation scale."""
-        parameters = np.zeros(self.structure.size)
-        for _ in range(2):  # the second pass recovers what the normal equations round away
-            error = covariance - self.structure.matrix(parameters)
-            parameters += self._least_squares(self.structure.adjoint(self._weights * error))
-        return parameters
+    def orthogonalize(self, dual: Matrix, slack: Mask | None = None) -> Matrix:
+        """A nearby Y with ⟨Y, Hᵢ⟩ = 0, or ≥ 0 for the non-negative parameters in `slack`."""
+        products = self.adjoint(dual)
+        excess = self.projection.dual_excess(products, slack)
+        correction = self._dual_with(excess)
+        if np.linalg.norm(correction) > _NEGLIGIBLE:
+            # This projection is the shortest, but squares S's condition number; the other is exact.
+            identity = np.eye(len(dual))
+            system = self.hessian([(identity, identity)], identity)
+            dual = dual - self.combine(system.solve_convex(excess, accuracy=1e-6))
+            correction = self._dual_with(self.adjoint(dual) - (products - excess))
+        return symmetric_part(dual - correction)
 
-    def orthogonalize(self, dual: Matrix) -> Matrix:
-        """A nearby Y with ⟨Y, Hᵢ⟩ = 0 for every i."""
-        dual = dual - self.combine(self._project(self.adjoint(dual)))
-        # That projection is the shortest but squares S's condition number; this one is exact.
-        rest = self._weights * self.structure.combine(self._least_squares(self.adjoint(dual)))
-        return symmetric_part(dual - self.root.T @ rest @ self.root)
+    def _dual_with(self, products: Vector) -> Matrix:
+        dual: Matrix = self.root.T @ self.projection.dual_with(products) @ self.root
+        return dual
 
-    @cached_property
-    def _project(self) -> Callable[[Vector], Vector]:
-        identity = np.eye(self.structure.p)
-        return semidefinite_solver(self.gram(identity, identity))
+    def half_space(self, dual: Matrix, slack: Mask | None = None) -> HalfSpace:
+        """A half-space that contains the model, with about the given normal, whatever that is."""
+        normal = self.orthogonalize(dual, slack)
+        return HalfSpace(np.linalg.eigvalsh(normal), inner(normal, self.offset))
+
+    def is_separated_by(self, dual: Matrix) -> bool:
+        """Whether Y proves that the model misses Δ2S."""
+        return self.half_space(dual).misses_delta2s(1e-10 * float(np.linalg.norm(dual)))

@@ -14,7 +14,7 @@ from covopt.core.parameters import entrywise, require_count, require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Reading, SmoothProblem, StagedProblem
 from covopt.core.result import Result
-from covopt.formulations.likelihood.mle_delta2s import _require_definite
+from covopt.formulations.likelihood.definite import require_definite
 from covopt.formulations.penalties import Concave, slope
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING
@@ -65,7 +65,7 @@ class PenalizedMle(SmoothProblem[PenalizedInstance]):
     def prepare(self, pilot: Pilot) -> PenalizedInstance:
         # F ignores the units of each variable, so given units only change the penalty.
         base = correlation_scale(pilot, "covariance")
-        _require_definite(base.matrix, pilot)
+        require_definite(base.matrix, pilot)
         factor = 1.0 if self.standardize else base.units.solution
         lam = pilot.rate("The default lam") / factor if self.lam is None else self.lam
         penalty = entrywise(lam, pilot.labels, "lam") * factor

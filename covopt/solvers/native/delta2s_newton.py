@@ -2,6 +2,7 @@
 
 It follows the minimisers of F(X) − μ log det(2I − X) as μ falls, keeping a multiplier Z for the
 ceiling so that μ can fall fast. At an interior optimum Z vanishes and the steps are Newton's.
+Non-negative parameters get the barrier −μ log v and a multiplier likewise.
 The start is X = I, which is Σ = S: well inside Δ2S, but off the model, to which it is then pulled.
 """
 
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Matrix, Vector, inner, semidefinite_solver, symmetric_part
+from covopt.core.arrays import EPS, Matrix, Vector, inner, symmetric_part
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING
 from covopt.structures.whitened import WhitenedModel
@@ -65,7 +66,12 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
     """The parameters that minimise F over the model within Δ2S."""
     p = model.structure.p
     mu = _FIRST_MU
-    parameters: Vector = np.zeros(model.structure.size)
+    bounded = model.structure.nonnegative
+    parameters: Vector = np.zeros(len(bounded))
+    if bounded.any():
+        sizes = model.structure.norms(model.inverse_root.T @ model.inverse_root)
+        parameters[bounded] = 1 / sizes[bounded]
+    prices = mu / parameters[bounded]
     multiplier: Matrix = mu * np.eye(p)
     point = _local(np.eye(p))
     on_model, centred = False, True
@@ -74,15 +80,20 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
         near_ceiling = (CEILING - point.eigenvalues[-1]) ** 2 < mu
         pulling = centred and not on_model
         pull = model.matrix(parameters) - point.matrix if pulling else np.zeros((p, p))
-        change, direction = _newton_step(model, point, multiplier, mu, pull)
-        decrement = -inner(point.gradient(mu), direction)
+        room = parameters[bounded]
+        change, direction = _newton_step(model, point, multiplier, mu, pull, room, prices)
+        growth = change[bounded] / room
+        decrement = mu * growth.sum() - inner(point.gradient(mu), direction)
         boldness = 0.8 if not on_model else 0.95 if near_ceiling else 0.995
         length = min(
             _longest(CEILING * np.eye(p) - point.matrix, -direction, boldness),
             _longest(point.matrix, direction, 0.8),
+            _longest_for(growth, boldness),
         )
         if not pulling:
-            length = _backtrack(point, direction, mu, length, decrement)
+            length = _backtrack(point, direction, growth, mu, length, decrement)
+        rise = mu / (room * prices) - 1 - growth
+        prices = prices * (1 + _longest_for(rise, boldness) * rise)
         multiplier = _next_multiplier(point, multiplier, mu, direction, boldness)
         parameters = parameters + length * change
         point = _local(point.matrix + length * direction)
@@ -92,14 +103,15 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
         slack = CEILING - point.eigenvalues[-1]
         if on_model:
             gap = inner(multiplier, CEILING * np.eye(p) - point.matrix) + abs(decrement)
+            gap += float(prices @ parameters[bounded])
             reachable = max(_BOUNDARY_GAP, 50 * EPS * float(np.trace(multiplier)))
             goal = _INTERIOR_GAP if slack > 1e-4 else reachable
             if gap <= goal:
                 return Fit(parameters, multiplier, steps, converged=True)
             if centred:
                 # Away from the ceiling there is no path to lose, so μ may fall much faster.
-                mu = max(mu * (0.1 if near_ceiling else 0.01), goal / (4 * p))
-        elif centred and likelihood.separates(model, point.gradient(mu)):
+                mu = max(mu * (0.1 if near_ceiling else 0.01), goal / (4 * (p + len(room))))
+        elif centred and model.is_separated_by(point.gradient(mu)):
             break
         if expired() or length == 0 or min(slack, point.eigenvalues[0]) < 4 * EPS:
             break
@@ -107,21 +119,31 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
 
 
 def _newton_step(
-    model: WhitenedModel, point: Local, multiplier: Matrix, mu: float, pull: Matrix
+    model: WhitenedModel,
+    point: Local,
+    multiplier: Matrix,
+    mu: float,
+    pull: Matrix,
+    room: Vector,
+    prices: Vector,
 ) -> tuple[Vector, Matrix]:
     """The dv and dX = pull + Σ dvᵢHᵢ that minimise the barrier's quadratic model.
 
-    The Hessian is dX ↦ sym(K dX (2K² − K)) + sym(Z dX (2I − X)⁻¹), with K = X⁻¹.
+    The Hessian is dX ↦ sym(K dX (2K² − K)) + sym(Z dX (2I − X)⁻¹), with K = X⁻¹. `room` holds
+    the non-negative parameters, and `prices` their multipliers.
     """
     factors = (
         (point.inverse, 2 * point.inverse @ point.inverse - point.inverse),
         (multiplier, point.inverse_slack),
     )
-    hessian = model.gram(*factors[0]) + model.gram(*factors[1])
     slope = point.gradient(mu)
     if pull.any():
         slope = slope + sum(left @ pull @ right for left, right in factors)
-    change = -semidefinite_solver(hessian)(model.adjoint(slope))
+    bounded = model.structure.nonnegative
+    gradient, diagonal = model.adjoint(slope), np.zeros(len(bounded))
+    gradient[bounded] -= mu / room
+    diagonal[bounded] = prices / room
+    change = -model.hessian(factors, point.matrix, diagonal).solve_convex(gradient, accuracy=1e-6)
     return change, pull + model.combine(change)
 
 
@@ -140,17 +162,24 @@ def _longest(definite: Matrix, direction: Matrix, share: float) -> float:
         least = scipy.linalg.eigvalsh(direction, definite, check_finite=False)[0]
     except np.linalg.LinAlgError:  # rounding has put the matrix on the edge already
         return 0.0
-    return 1.0 if least > -share else float(-share / least)
+    return _longest_for(np.array([least]), share)
+
+
+def _longest_for(rates: Vector, share: float) -> float:
+    """The same for positive numbers with these relative changes."""
+    least = float(rates.min(initial=0.0))
+    return 1.0 if least > -share else -share / least
 
 
 def _backtrack(
-    point: Local, direction: Matrix, mu: float, length: float, decrement: float
+    point: Local, direction: Matrix, growth: Vector, mu: float, length: float, decrement: float
 ) -> float:
     """Armijo's rule, blind to differences that are only rounding."""
     start = point.barrier(mu)
     noise = 1e-13 * (len(direction) + abs(start))
     while length > 1e-10:
         trial = _barrier(np.linalg.eigvalsh(point.matrix + length * direction), mu)
+        trial -= mu * float(np.log1p(length * growth).sum())
         if trial <= start - 1e-4 * length * decrement + noise:
             return length
         length /= 2

@@ -1,0 +1,104 @@
+"""The least-squares estimator of a linear covariance model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covopt.core import registry
+from covopt.core.arrays import Matrix, inner, is_positive_definite, largest, symmetric_part
+from covopt.core.declaration import Declaration
+from covopt.core.errors import InputError
+from covopt.core.instance import Instance, given_scale
+from covopt.core.pilot import Pilot
+from covopt.core.problem import BoundedProblem, Point, Reading
+from covopt.formulations.likelihood.base import Structured
+from covopt.structures.likelihood import CEILING
+from covopt.structures.projection import Projection
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProjectionInstance(Instance):
+    """`matrix` is the well-scaled target. `projection` and `scatter` are in the user's units."""
+
+    projection: Projection
+    scatter: Matrix
+
+
+@registry.problems.register("least-squares")
+@dataclass(frozen=True, eq=False)
+class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
+    """The matrix of a linear covariance model that is nearest to S. It may be indefinite.
+
+        minimise    ½‖Σ − cS‖²   (Frobenius norm, in the units of the data)
+        subject to  Σ = G₀ + Σ vᵢGᵢ
+
+    Parameters
+    ----------
+    unbiased
+        Take c = n / (n − k) for k estimated mean vectors, as Anderson (1970) did, and not c = 1.
+        Bounds on the parameters bring some bias back.
+    """
+
+    unbiased: bool = False
+
+    def prepare(self, pilot: Pilot) -> ProjectionInstance:
+        structure, mean = self.structure.matched(pilot.labels), self.mean_model(pilot)
+        factor = 1.0
+        if self.unbiased:
+            n = pilot.sample_size("The unbiased estimator")
+            if n <= len(mean.groups):
+                raise InputError("The unbiased estimator needs more rows than groups.")
+            factor = n / (n - len(mean.groups))
+        base, size = given_scale(Pilot(factor * mean.within), "covariance", degree=2)
+        projection = Projection(structure, np.full(pilot.p, 1 / size))
+        return base.extended(
+            ProjectionInstance, pilot=pilot, projection=projection, scatter=mean.within
+        )
+
+    def declare(self, instance: ProjectionInstance) -> Declaration:
+        import cvxpy as cp
+
+        structure, upper = instance.projection.structure, np.triu_indices(instance.p)
+        sizes = structure.norms(np.eye(instance.p))
+        generators = np.array([structure.combine(v)[upper] for v in np.diag(1 / sizes)])
+        parameters = cp.Variable(structure.size)
+        covariance = cp.Variable((instance.p, instance.p), symmetric=True)
+        fixed = (structure.offset / instance.units.solution)[upper]
+        constraints = {"model": covariance[upper] == fixed + parameters @ generators}
+        if structure.nonnegative.any():
+            constraints["nonnegative"] = parameters[np.flatnonzero(structure.nonnegative)] >= 0
+        return Declaration(
+            covariance, cp.sum_squares(covariance - instance.matrix) / 2, constraints
+        )
+
+    def restore(self, instance: ProjectionInstance, solution: Matrix) -> Matrix:
+        return instance.projection.onto_model(solution, instance.units.solution)
+
+    def objective(self, instance: ProjectionInstance, solution: Matrix) -> float:
+        return inner(solution - instance.matrix, solution - instance.matrix) / 2
+
+    def infeasibility(self, instance: ProjectionInstance, solution: Matrix) -> float:
+        return largest(self.restore(instance, solution) - solution)
+
+    def lower_bound(self, instance: ProjectionInstance, point: Point) -> float:
+        """⟨Y, G₀ − cS⟩ − ½‖Y‖², for a Y near Σ − cS with ⟨Y, Σ − G₀⟩ ≥ 0 on the whole model."""
+        projection, size = instance.projection, instance.units.solution
+        dual = symmetric_part(point.solution) - instance.matrix
+        slack = projection.on_bounds(point.solution * size)
+        for _ in range(2):  # the second pass removes the rounding of the first
+            excess = projection.dual_excess(projection.structure.adjoint(dual), slack)
+            dual = dual - projection.dual_with(excess)
+        return inner(dual, projection.structure.offset / size - instance.matrix - dual / 2)
+
+    def interpret(self, instance: ProjectionInstance, solution: Matrix, point: Point) -> Reading:
+        structure, estimates = instance.projection.structure, instance.projection.read(solution)
+        definite = is_positive_definite(solution)
+        details = {
+            "parameters": dict(zip(structure.parameter_names(), estimates.tolist(), strict=True)),
+            "positive_definite": definite,
+            "inside_delta2s": definite
+            and is_positive_definite(CEILING * instance.scatter - solution),
+            **structure.describe(estimates),
+        }
+        note = "The estimate is not positive definite. Mle gives one that is."
+        return Reading(solution, () if definite else (note,), details)

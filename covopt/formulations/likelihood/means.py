@@ -1,0 +1,139 @@
+"""Models for the mean, each of which decides the matrix S that the likelihood sees."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Indices, Matrix, Vector, largest
+from covopt.core.errors import InputError
+from covopt.core.phrases import columns_named
+from covopt.core.pilot import Pilot
+from covopt.core.table import Labels, as_numbers
+from covopt.structures.general import level_codes
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """One mean vector a group: free, or Zβ for a `design` Z with a row for each variable.
+
+    `within` is the scatter about the groups' own `averages`, and `shares` are their sizes over n.
+    `membership` has the group of each row. A known mean has no groups.
+    """
+
+    within: Matrix
+    groups: tuple[str, ...] = ("",)
+    averages: Matrix | None = None
+    shares: Vector = field(default_factory=lambda: np.ones(1))
+    membership: Indices | None = None
+    design: Matrix | None = None
+    terms: Labels = ()
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return len(self.groups) * (len(self.within) if self.design is None else len(self.terms))
+
+    @property
+    def free_size(self) -> int:
+        """The number of parameters without the design."""
+        return len(self.groups) * len(self.within)
+
+    @property
+    def condition(self) -> str | None:
+        """What a certificate is conditional on."""
+        if self.design is not None:
+            return "the mean fitted by GLS"
+        return "the fitted group means" if len(self.groups) > 1 else None
+
+    def coefficients(self, precision: Matrix) -> tuple[Matrix, Matrix]:
+        """Generalised least squares: a row β = (ZᵀKZ)⁻¹ZᵀKȳ for each group, and (ZᵀKZ)⁻¹."""
+        if self.design is None or self.averages is None:
+            raise TypeError("Only a mean with a design has coefficients.")
+        root = np.linalg.cholesky(precision).T
+        orthogonal, triangle = np.linalg.qr(root @ self.design)
+        inverse = np.linalg.inv(triangle)
+        return (inverse @ orthogonal.T @ root @ self.averages.T).T, inverse @ inverse.T
+
+    def scatter(self, precision: Matrix) -> Matrix:
+        """S about the mean that is likeliest for the given Σ⁻¹."""
+        if self.design is None or self.averages is None:
+            return self.within
+        misfit = self.averages - self.coefficients(precision)[0] @ self.design.T
+        weighted = np.sqrt(self.shares)[:, None] * misfit
+        return self.within + weighted.T @ weighted
+
+
+def free_mean(pilot: Pilot, zero: bool, groups: Any) -> Mean:
+    """The sample mean, a known mean of zero, or a mean for each group."""
+    if not zero and groups is None:
+        return Mean(pilot.matrix)
+    if zero and groups is not None:
+        raise InputError("A mean that is known to be zero cannot differ by group.")
+    if zero and pilot.table is None:  # a matrix that its owner has formed about zero
+        return Mean(pilot.matrix, groups=())
+    rows = _observations(pilot)
+    if zero:
+        return Mean(rows.T @ rows / len(rows), groups=())
+    codes, names = level_codes(_group_labels(groups, len(rows)), "groups")
+    counts = np.bincount(codes)
+    averages = np.array([rows[codes == k].mean(axis=0) for k in range(len(names))])
+    centred = rows - averages[codes]
+    within = centred.T @ centred / len(rows)
+    if flat := np.flatnonzero(within.diagonal() <= 1e-24 * pilot.matrix.diagonal()).tolist():
+        named = columns_named(pilot.labels[j] for j in flat)
+        raise InputError(f"There is no variation within the groups in {named}. Drop them.")
+    return Mean(within, tuple(names), averages, counts / len(rows), codes)
+
+
+def with_design(mean: Mean, pilot: Pilot, design: Any, terms: Labels = ()) -> Mean:
+    """The same groups, each with a mean in the span of the design's columns."""
+    columns = as_numbers(design, "design")
+    if columns.ndim != 2 or len(columns) != pilot.p or not np.isfinite(columns).all():
+        raise InputError(
+            f"The mean's design, or its times, must have finite numbers for each of the {pilot.p} "
+            f"variables, one a row; the design's shape is {columns.shape}."
+        )
+    sizes = np.linalg.norm(columns, axis=0)
+    if not (sizes.size and sizes.all()) or np.linalg.matrix_rank(columns / sizes) < len(sizes):
+        raise InputError(
+            "The columns of the mean's design are linearly dependent. Remove one, or lower degree."
+        )
+    names = getattr(design, "columns", getattr(design, "labels", range(len(sizes))))
+    terms = terms or tuple(name if isinstance(name, str) else f"term {name}" for name in names)
+    averages = _observations(pilot).mean(axis=0)[None] if mean.averages is None else mean.averages
+    return replace(mean, averages=averages, design=columns, terms=terms)
+
+
+def polynomial(times: Any, degree: int) -> tuple[Matrix, Labels]:
+    """The design of a polynomial growth curve, and the names of its terms."""
+    names = ("intercept", "time", *(f"time^{power}" for power in range(2, degree + 1)))
+    design: Matrix = np.vander(as_numbers(times, "times").ravel(), degree + 1, increasing=True)
+    return design, names[: degree + 1]
+
+
+def _observations(pilot: Pilot) -> Matrix:
+    if pilot.table is None:
+        raise InputError("A mean by group or by design needs the observations, not only a matrix.")
+    rows = pilot.table.values
+    scale = np.outer(pilot.deviations(), pilot.deviations())
+    if not largest((np.cov(rows, rowvar=False, bias=True) - pilot.matrix) / scale) < 1e-8:
+        raise InputError(
+            "A model for the mean replaces the pilot by the scatter about that mean, so the pilot "
+            "must be the sample covariance. For another pilot, subtract the mean beforehand."
+        )
+    return rows
+
+
+def _group_labels(groups: Any, n: int) -> Any:
+    if isinstance(groups, str):
+        raise InputError(
+            f"groups must hold one label a row, such as frame[{groups!r}]; only the command line "
+            "and problem files take the name of a column."
+        )
+    if np.shape(groups) != (n,):
+        raise InputError(
+            f"groups must hold one label for each of the {n} rows used, but its shape is "
+            f"{np.shape(groups)}. If rows are incomplete, drop them from both beforehand."
+        )
+    return groups

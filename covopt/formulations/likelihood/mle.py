@@ -1,0 +1,172 @@
+"""The unrestricted Gaussian likelihood of a linear covariance model."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covopt.core import registry
+from covopt.core.arrays import Array, Matrix, Vector
+from covopt.core.certificate import Certificate
+from covopt.core.declaration import Declaration
+from covopt.core.errors import InputError, NoSolutionError
+from covopt.core.parameters import require_count
+from covopt.core.phrases import columns_named, counted, listing
+from covopt.core.pilot import Pilot
+from covopt.core.problem import Point, Reading
+from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
+from covopt.formulations.likelihood.definite import noise_floor
+from covopt.formulations.likelihood.inference import read_fit
+from covopt.formulations.likelihood.means import Mean, polynomial, with_design
+from covopt.formulations.likelihood.quadratic import quadratic_model
+from covopt.formulations.likelihood.scope import global_bound, graded_by, reaches, with_condition
+from covopt.structures.whitened import WhitenedModel
+
+
+class Optimum(NamedTuple):
+    """A local optimum, and how many starts led to it."""
+
+    objective: float
+    parameters: Vector
+    starts: int
+
+
+@dataclass(frozen=True, eq=False)
+class Summit(Point):
+    """A point with the record of the search for it.
+
+    `path` holds F along the climb. `witness` is a well-scaled matrix with a multiplier of Σ ⪯ 2S,
+    from which to draw a second global bound.
+    """
+
+    path: tuple[float, ...] = ()
+    optima: tuple[Optimum, ...] = ()
+    starts: int = 1
+    witness: tuple[Matrix, Matrix] | None = None
+
+
+@registry.problems.register("mle")
+@dataclass(frozen=True, eq=False)
+class Mle(LikelihoodProblem):
+    """Gaussian maximum likelihood for a linear covariance model.
+
+        minimise    F = log det Σ + tr(Σ⁻¹S) − log det S − p      (the deviance is n F)
+        subject to  Σ = G₀ + Σ vᵢGᵢ ≻ 0
+
+    F is convex only on Δ2S = {Σ ⪯ 2S} (Zwiernik, Uhler and Richards 2017). The scope is "global"
+    if a half-space around the model proves that no Σ is better. Otherwise the answer is the best
+    from several starts, with the scope "delta2s" inside that region and "local" outside it.
+
+    Parameters
+    ----------
+    starts
+        How many starts to climb from, unless a proof of global optimality ends the search sooner.
+    initial
+        The first start: a matrix whose nearest in the model is positive definite. Default: least
+        squares, shrunk as far as needed.
+    times
+        One time a variable, for a mean that is a polynomial in time (a growth curve), with its own
+        coefficients in each group, fitted by GLS.
+    degree
+        The degree of that polynomial. Default: 1.
+    design
+        In place of times: any design for the mean, with one row a variable and one column a term.
+    """
+
+    starts: int = 20
+    initial: Matrix | None = field(default=None, kw_only=True)
+    times: list[float] | Vector | None = field(default=None, kw_only=True)
+    degree: int | None = field(default=None, kw_only=True)
+    design: Matrix | None = field(default=None, kw_only=True)
+
+    def validate(self) -> None:
+        require_count(starts=self.starts)
+        require_count(0, degree=self.degree or 0)
+        if (self.times is not None) + (self.design is not None) + (self.mean == "zero") > 1:
+            raise InputError("Give only one of times, design and mean='zero'.")
+        if self.degree is not None and self.times is None:
+            raise InputError("degree is that of a polynomial in time, so it needs times.")
+
+    def mean_model(self, pilot: Pilot) -> Mean:
+        mean = super().mean_model(pilot)
+        if self.times is not None:
+            curve = polynomial(self.times, 1 if self.degree is None else self.degree)
+            return with_design(mean, pilot, *curve)
+        return mean if self.design is None else with_design(mean, pilot, self.design)
+
+    def declare(self, instance: LikelihoodInstance) -> Declaration:
+        return quadratic_model(instance, WhitenedModel(instance.structure, instance.centre))[0]
+
+    def lower_bound(self, instance: LikelihoodInstance, point: Point) -> float:
+        """The half-space bound over the whole model, from the point and from its witness."""
+        bound = global_bound(instance, instance.position(point.solution))
+        if isinstance(point, Summit) and point.witness and instance.mean.design is None:
+            matrix, multiplier = point.witness
+            bound = max(bound, global_bound(instance, instance.position(matrix), multiplier))
+        return bound
+
+    def qualify(
+        self, instance: LikelihoodInstance, point: Point, certificate: Certificate
+    ) -> Certificate:
+        """The widest scope in which the point is shown to be optimal."""
+        closed_form, tol = certificate.kind == "bound", certificate.tol
+        if not np.isfinite(certificate.objective) or not (
+            position := instance.position(point.solution)
+        ):
+            return replace(certificate, scope="local")
+        bound = certificate.lower_bound if closed_form else self.lower_bound(instance, point)
+        certificate = with_condition(certificate, instance, bound)
+        # With added constraints the bound still holds, though it knows nothing of them.
+        if reaches(bound, position.value, tol) and self.keeps_its_formulas():
+            return certificate
+        inside = instance.model is not None and position.inside_delta2s
+        if not closed_form:
+            return replace(certificate, scope="delta2s" if inside else "local")
+        if inside:
+            half_space, shift = instance.half_space(position)
+            return graded_by(certificate, shift + half_space.delta2s_bound(), scope="delta2s")
+        nearby = position.value - position.newton_decrease()
+        return graded_by(certificate, nearby, scope="local", kind="residual")
+
+    def refute(self, instance: LikelihoodInstance, ray: Array) -> None:
+        """The ray is a Σ of the model that has become singular only where S is singular too."""
+        if self.constraints or instance.model is not None:
+            return
+        values, vectors = np.linalg.eigh(ray)
+        null = vectors[:, values < 1e-9 * values[-1]]
+        if not null.size or np.abs(null.T @ instance.matrix @ null).max() > 1e-9:
+            return
+        rank = np.count_nonzero(np.linalg.eigvalsh(instance.matrix) > noise_floor(instance.matrix))
+        columns = [
+            instance.pilot.labels[j] for j in np.flatnonzero(np.abs(null).max(axis=1) > 1e-3)
+        ]
+        raise NoSolutionError(
+            f"The maximum likelihood estimate does not exist: S has rank {rank} of {instance.p}, "
+            f"and the likelihood of the {self.structure.name} model grows without limit as Σ "
+            f"becomes singular in {columns_named(columns)}. It needs more rows or a smaller model.",
+            columns=columns,
+        )
+
+    def interpret(self, instance: LikelihoodInstance, solution: Matrix, point: Point) -> Reading:
+        reading = read_fit(instance, solution, restricted=bool(self.constraints))
+        if not isinstance(point, Summit):
+            return reading
+        optima = [_described(optimum, instance) for optimum in point.optima]
+        details = {**reading.details, "starts": point.starts, "optima": optima, "path": point.path}
+        notes = reading.notes
+        if len(optima) > 1:
+            key = "deviance" if "deviance" in optima[0] else "objective"
+            found = listing(f"{optimum[key]:.7g} ({optimum['starts']})" for optimum in optima)
+            notes += (
+                f"The likelihood has several maxima, and this is the best from "
+                f"{counted(point.starts, 'start')}. Their {key}s, with how often each was reached: "
+                f"{found}.",
+            )
+        return Reading(solution, notes, details)
+
+
+def _described(optimum: Optimum, instance: LikelihoodInstance) -> dict[str, Any]:
+    record, n = optimum._asdict(), instance.pilot.n
+    if n is not None and instance.model is not None:
+        record["deviance"] = n * optimum.objective
+    return record | {"parameters": optimum.parameters.tolist()}
