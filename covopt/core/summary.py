@@ -1,11 +1,13 @@
 """A result as a few lines of text."""
 
 import textwrap
+from collections.abc import Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from covopt.core.additions import Penalty
 from covopt.core.parameters import parameters_of
 from covopt.core.phrases import counted, listing, printable
 from covopt.core.problem import Estimator
@@ -93,13 +95,18 @@ def settings(problem: Estimator) -> dict[str, Any]:
 
 def describe(problem: Estimator) -> str:
     values = ", ".join(f"{name}={brief(value)}" for name, value in settings(problem).items())
-    added = f" subject to {listing(problem.constraints)}" if problem.constraints else ""
+    penalties = [name for name, added in problem.constraints.items() if isinstance(added, Penalty)]
+    limits = [name for name in problem.constraints if name not in penalties]
+    kinds = {"subject to": limits, "penalized by": penalties}
+    added = "".join(f" {words} {listing(names)}" for words, names in kinds.items() if names)
     return f"{problem.name}({values}){added}"
 
 
 def brief(value: Any) -> str:
     if isinstance(value, Real) and not isinstance(value, int):
         return f"{float(value):.8g}"
+    if isinstance(value, Mapping):
+        return f"<{listing(value, 4)}>"
     if isinstance(value, list | tuple) or (hasattr(value, "__array__") and np.ndim(value)):
         return f"<{' × '.join(map(str, np.shape(value)))} array>"
     return str(value)

@@ -47,6 +47,8 @@ class Cells:
     values: Matrix
     missing: Mask
     row_numbers: Any
+    # What the file calls a row and a column of this grid.
+    axes: tuple[str, str] = ("row", "column")
 
     @property
     def words(self) -> Mask:
@@ -57,13 +59,19 @@ class Cells:
         text, values, missing = (
             a[rows][:, columns] for a in (self.text, self.values, self.missing)
         )
-        return Cells(self.path, text, values, missing, self.row_numbers[rows])
+        return Cells(self.path, text, values, missing, self.row_numbers[rows], self.axes)
+
+    def transposed(self) -> "Cells":
+        numbers = np.arange(self.text.shape[1]) + 1
+        return Cells(
+            self.path, self.text.T, self.values.T, self.missing.T, numbers, self.axes[::-1]
+        )
 
     def numbers(self, labels: Any) -> Matrix:
         """The values; a stray word is an error that names its cell."""
         for i, j in np.argwhere(self.words)[:1]:
             raise InputError(
-                f"{self.path}, row {self.row_numbers[i]}, column {labels[j]!r}: "
+                f"{self.path}, {self.axes[0]} {self.row_numbers[i]}, {self.axes[1]} {labels[j]!r}: "
                 f"{self.text[i, j]!r} is not a number. Correct it, or drop the column (--drop). "
                 "For decimal commas give --decimal , and for lines above the header --skip-rows."
             )

@@ -1,5 +1,6 @@
 """A problem with its data, built from plain values: a problem file's or the command line's."""
 
+import contextlib
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -18,8 +19,9 @@ from covopt.core.table import Table
 from covopt.io import sources
 from covopt.io.cells import Dialect, read_cells
 from covopt.io.sources import DataOptions
-from covopt.io.tables import array_from
+from covopt.io.tables import array_from, column_from, frame_from
 from covopt.structures import Structure
+from covopt.structures.trees import is_newick
 from covopt.workflows.generators import generators
 from covopt.workflows.solve import pilot_from
 
@@ -29,6 +31,7 @@ _SECTIONS = {
     "parameters": dict,
     "data": dict,
     "pilot": dict,
+    "constraints": dict,
     "expected": dict,
 }
 _ORIGINS = ("file", "dataset", "generator", "values")
@@ -75,8 +78,14 @@ def build_job(sections: Mapping[str, Any], folder: Path) -> Job:
             raise InputError(f"The key {key!r} is missing.")
     builder = _Builder(folder)
     kind: Any = registry.problems[sections["problem"]]
-    pilot = builder.pilot(sections["data"], sections.get("pilot"), kind.reads_matrix)
-    problem = builder.call(kind, sections.get("parameters", {}), "parameters", p=pilot.p)
+    values, data = builder.lift_columns(kind, sections.get("parameters", {}), sections["data"])
+    pilot = builder.pilot(data, sections.get("pilot"), kind.reads_matrix)
+    problem = builder.call(kind, values, "parameters", p=pilot.p)
+    for name, table in sections.get("constraints", {}).items():
+        if not isinstance(table, dict):
+            raise InputError(f"constraints.{name} must be a table.")
+        rule = builder.named(registry.constraints, {"name": name, **table})
+        problem = problem.subject_to(**{name: rule})
     expected = sections.get("expected")
     expectation = None if expected is None else builder.call(Expected, expected, "expected")
     return Job(problem, pilot, tuple(builder.inputs), expectation)
@@ -123,10 +132,34 @@ class _Builder:
     def _argument(self, parameter: Parameter, value: Any, context: Mapping[str, Any]) -> Any:
         if Structure in parameter.kinds:
             return self.named(registry.structures, value, **context)
-        if np.ndarray in parameter.kinds and isinstance(value, str):
-            is_choice = value in parameter.choices
-            return value if is_choice else array_from(read_cells(self.path(value), self.dialect))
-        return value
+        if not isinstance(value, str) or value in parameter.choices:
+            return value
+        if Path in parameter.kinds:
+            return value if is_newick(value) else self.path(value)
+        if np.ndarray not in parameter.kinds:
+            return value
+        if list in parameter.kinds:
+            with contextlib.suppress(ValueError):
+                return [float(number) for number in value.split(",")]
+        cells = read_cells(self.path(value), self.dialect)
+        return frame_from(cells) if Mapping in parameter.kinds else array_from(cells)
+
+    def lift_columns(
+        self, kind: Any, values: Mapping[str, Any], data: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Move the columns that parameters name, such as groups, out of the data and into those."""
+        values, data = dict(values), dict(data)
+        for parameter in parameters_of(kind):
+            column = values.get(parameter.name)
+            if not ({str, np.ndarray} <= set(parameter.kinds) and isinstance(column, str)):
+                continue
+            if "file" not in data:
+                raise InputError(f"{parameter.name} names a column, which needs a data file.")
+            options = self.call(DataOptions, {k: v for k, v in data.items() if k != "file"}, "data")
+            cells = sources.cells_of(self.path(data["file"]), options)
+            values[parameter.name] = column_from(cells, column)
+            data["drop"] = [*(options.drop or []), column]
+        return values, data
 
     def pilot(self, data: Mapping[str, Any], recipe: Any, reads_matrix: bool) -> Pilot:
         origins = [key for key in _ORIGINS if key in data]

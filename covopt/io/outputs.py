@@ -106,6 +106,8 @@ def _plain(value: Any) -> Any:
     """Strict JSON: infinities become null, and arrays and other objects a short description."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Tabular):
+        return _plain(value.rows())
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value

@@ -10,7 +10,7 @@ import numpy as np
 from covopt.core.errors import InputError
 from covopt.core.phrases import choices_for, columns_named
 from covopt.core.table import Table, as_table
-from covopt.io.cells import Dialect, read_cells
+from covopt.io.cells import Cells, Dialect, read_cells
 from covopt.io.tables import Selection, matrix_from, table_from
 
 DATASETS = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
@@ -28,6 +28,9 @@ class DataOptions(Dialect, Selection):
         The sample size behind a matrix.
     header
         Whether the first row of a table has labels. Needed only if they are numbers or absent.
+    transpose
+        The file has one row a variable, named in its first column, and one column an observation.
+        The other options speak of the table after it is turned.
     log_returns
         Replace prices by the differences of their logarithms.
     """
@@ -35,11 +38,17 @@ class DataOptions(Dialect, Selection):
     matrix: bool = False
     n: int | None = None
     header: bool | None = None
+    transpose: bool = False
     log_returns: bool = False
 
 
-def from_file(path: Path, options: DataOptions) -> Table:
+def cells_of(path: Path, options: DataOptions) -> Cells:
     cells = read_cells(path, options)
+    return cells.transposed() if options.transpose else cells
+
+
+def from_file(path: Path, options: DataOptions) -> Table:
+    cells = cells_of(path, options)
     if options.matrix:
         return matrix_from(cells, options)
     return table_from(cells, options, options.header)
@@ -60,6 +69,8 @@ def from_values(values: Any, options: DataOptions) -> Table:
 
 
 def _selected(table: Table, options: DataOptions) -> Table:
+    if options.transpose:
+        table = as_table(table.values.T)
     kept = options.positions(table.labels)
     values = table.values[kept] if options.matrix else table.values
     return Table(values[:, kept], tuple(table.labels[j] for j in kept))

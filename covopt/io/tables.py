@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -119,7 +120,8 @@ def _refuse_totals(values: Matrix, body: Cells) -> None:
     sums = np.nansum(values[:-1], axis=0)
     if len(values) > 3 and sums.all() and np.allclose(values[-1], sums, rtol=1e-3, atol=0):
         raise InputError(
-            f"{body.path}, row {body.row_numbers[-1]} holds the totals of the columns. Remove it."
+            f"{body.path}, {body.axes[0]} {body.row_numbers[-1]} holds the totals of the "
+            f"{body.axes[1]}s. Remove it."
         )
 
 
@@ -148,6 +150,24 @@ def matrix_from(cells: Cells, selection: Selection) -> Table:
     if rowless := [label for label in labels if label not in row_of]:
         raise InputError(f"{cells.path} has no row for {listing(rowless)}. Use --drop for them.")
     return Table(body.part([row_of[label] for label in labels], columns).numbers(labels), labels)
+
+
+def column_from(cells: Cells, name: str) -> list[str]:
+    """The text below a label in the first row, with "" where it is missing."""
+    body = np.where(cells.missing[1:], "", cells.text[1:])
+    return list(body[:, _find([name], list(cells.text[0]))[0]])
+
+
+def frame_from(cells: Cells) -> Any:
+    """Named columns with one row a variable. A first column without a name holds their labels."""
+    import pandas as pd
+
+    values = np.where(cells.words | cells.missing, cells.text, cells.values.astype(object))
+    if not (cells.words[0].any() or cells.text[0, 0] == ""):
+        return values
+    first = int(cells.text[0, 0].lower() in ("", "variable"))
+    names = checked_labels(cells.text[0, first:], len(values.T) - first)
+    return pd.DataFrame(values[1:, first:], cells.text[1:, 0] if first else None, list(names))
 
 
 def array_from(cells: Cells) -> Table:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from covopt.core.arrays import Matrix, Vector, largest
+from covopt.core.certificate import certify, has_closed_form
 from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.parameters import entrywise
+from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.formulations.likelihood.mle import Mle, Optimum, Summit
@@ -37,7 +40,7 @@ def search(
         improved = state.record(attempt)
         if count == problem.starts or budget.expired() or (improved and state.is_proved()):
             break
-    attempt = state.best[0] if state.best else attempt
+    attempt = state.best.attempt if state.best else attempt
     if attempt.point is None:
         return attempt
     optima = tuple(sorted(state.optima, key=lambda optimum: optimum.objective))
@@ -47,12 +50,22 @@ def search(
     return replace(attempt, point=summit, iterations=iterations)
 
 
+class _End(NamedTuple):
+    """Where a climb ended. `value` includes the user's penalties."""
+
+    attempt: Attempt
+    point: Point
+    position: Position
+    value: float
+    converged: bool
+
+
 @dataclass
 class _Search:
     problem: Mle
     instance: LikelihoodInstance
     budget: Budget
-    best: tuple[Attempt, Position] | None = None
+    best: _End | None = None
     optima: list[Optimum] = field(default_factory=list)
     witness: tuple[Matrix, Matrix] | None = None
 
@@ -70,7 +83,7 @@ class _Search:
         instance, projection = self.instance, self.instance.surface.projection
         yield starts.shrinkage(projection, instance.mean.within, self.centre, bool(instance.model))
         # A climb that ended inside Δ2S has found its optimum, for F is convex there.
-        if instance.model and not (self.best and self.best[1].inside_delta2s):
+        if instance.model and not (self.best and self.best.position.inside_delta2s):
             fit = maximise_likelihood(instance.model, self.budget.expired)
             if fit.ray is None:
                 matrix = instance.structure.matrix(fit.parameters) / instance.units.solution
@@ -97,29 +110,35 @@ class _Search:
         restored = self.problem.restore(self.instance, attempt.point.solution)
         if not (position := self.instance.position(restored)):
             return False
+        value = self.problem.full_objective(self.instance, restored)
+        end = _End(attempt, replace(attempt.point, solution=restored), position, value, converged)
         if converged:
-            self._count(position)
+            self._count(position, value)
         if self.best:
-            finished = self.best[0].status.startswith("optimal")
-            margin = self.budget.tol / 10 * max(1.0, abs(position.value))
-            if position.value >= self.best[1].value + (margin if converged > finished else -margin):
+            # Between two that are level, a finished climb is better, and else the earlier.
+            margin = self.budget.tol / 10 * max(1.0, abs(value))
+            if value >= self.best.value + (margin if converged > self.best.converged else -margin):
                 return False
-        self.best = attempt, position
+        self.best = end
         return True
 
-    def _count(self, position: Position) -> None:
+    def _count(self, position: Position, value: float) -> None:
         root = np.sqrt(position.covariance.diagonal())
         for k, known in enumerate(self.optima):
+            if abs(known.objective - value) > 1e-5 * max(1.0, abs(value)):
+                continue
             apart = self.instance.structure.combine(known.parameters - position.parameters)
-            level = abs(known.objective - position.value) <= 1e-5 * max(1.0, abs(position.value))
-            if level and largest(apart / np.outer(root, root)) <= _SAME:
+            if largest(apart / np.outer(root, root)) <= _SAME:
                 self.optima[k] = known._replace(starts=known.starts + 1)
                 return
-        self.optima.append(Optimum(position.value, position.parameters, 1))
+        self.optima.append(Optimum(value, position.parameters, 1))
 
     def is_proved(self) -> bool:
         """A proof for one fitted mean says nothing of the others, so with a design go on."""
-        if self.best is None or self.instance.mean.design is not None:
+        best, tol = self.best, self.budget.tol
+        if best is None or self.instance.mean.design is not None:
             return False
-        position = self.best[1]
-        return reaches(global_bound(self.instance, position), position.value, self.budget.tol)
+        if has_closed_form(self.problem):
+            return reaches(global_bound(self.instance, best.position), best.value, tol)
+        certificate = certify(self.problem, self.instance, best.point, tol)
+        return certificate.certified and certificate.scope == "global"

@@ -43,7 +43,7 @@ def _descend(
 ) -> Attempt:
 
     def objective(solution: Matrix) -> float:
-        return problem.objective(instance, solution)
+        return problem.full_objective(instance, solution)
 
     feasible, iterations = False, 0
     for _ in range(_MOST_MODELS):

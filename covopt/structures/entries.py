@@ -9,7 +9,7 @@ from covopt.core import registry
 from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.pilot import checked_symmetric
 from covopt.core.table import Labels, as_square
-from covopt.structures.patterns import checked_count
+from covopt.structures.patterns import checked_dimension
 from covopt.structures.structure import Structure
 
 _MOST_FOR_GRAM = 700
@@ -78,20 +78,22 @@ class FreeEntries(Structure):
 @registry.structures.register("correlation")
 def correlation(p: int) -> Structure:
     """Variances known to be 1, with every correlation free."""
-    identity = np.eye(checked_count(p, least=2))
+    identity = np.eye(checked_dimension(p, least=2))
     return FreeEntries("correlation", identity == 0, identity)
 
 
 @registry.structures.register("diagonal")
 def diagonal(p: int) -> Structure:
     """Independent variables, each with its own variance."""
-    return FreeEntries("diagonal", np.eye(checked_count(p), dtype=bool), np.zeros((p, p)))
+    return FreeEntries("diagonal", np.eye(checked_dimension(p), dtype=bool), np.zeros((p, p)))
 
 
 @registry.structures.register("unstructured")
 def unstructured(p: int) -> Structure:
     """Every entry free: the alternative against which the others are tested."""
-    return FreeEntries("unstructured", np.ones((checked_count(p), p), dtype=bool), np.zeros((p, p)))
+    return FreeEntries(
+        "unstructured", np.ones((checked_dimension(p), p), dtype=bool), np.zeros((p, p))
+    )
 
 
 @registry.structures.register("graph")

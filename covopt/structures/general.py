@@ -7,11 +7,12 @@ import numpy as np
 import scipy
 
 from covopt.core import registry
-from covopt.core.arrays import Array, Indices, Matrix
+from covopt.core.arrays import Array, Matrix
 from covopt.core.errors import InputError
 from covopt.core.phrases import choices_for, listing
 from covopt.core.pilot import checked_symmetric
-from covopt.core.table import as_numbers, as_square, checked_labels
+from covopt.core.table import as_numbers, as_square
+from covopt.structures.factors import level_codes, named_columns
 from covopt.structures.structure import SparseStructure, Structure
 
 
@@ -68,36 +69,16 @@ def variance_components(factors: Mapping[str, Any] | Array) -> Structure:
         The level of each variable in each factor: a table with one named column a factor and one
         row a variable, or a mapping from names to lists. Row labels are matched to the data.
     """
-    columns = _factor_columns(factors)
+    columns, labels = named_columns(factors, "factor", "factors")
+    if "residual" in columns:
+        raise InputError("No factor may be named 'residual': that is the last parameter's name.")
     codes = [level_codes(levels, f"The factor {name!r}")[0] for name, levels in columns.items()]
-    if len({len(code) for code in codes}) != 1 or "residual" in columns:
-        raise InputError("factors must be equally long lists, none of them named 'residual'.")
-    p, names = len(codes[0]), [*columns, "residual"]
+    p, names = len(labels), [*columns, "residual"]
     rows = np.array([(code[:, None] == code).ravel() for code in (*codes, np.arange(p))], float)
     _require_independent(rows, names)
-    labels = checked_labels(getattr(factors, "index", None) if hasattr(factors, "loc") else None, p)
     return SparseStructure(
         "variance-components", rows, np.zeros((p, p)), labels, names=names, nonnegative=True
     )
-
-
-def _factor_columns(factors: Any) -> dict[str, Any]:
-    if isinstance(factors, Mapping) or hasattr(factors, "columns"):
-        return {str(name): factors[name] for name in getattr(factors, "columns", factors)}
-    table = np.array(factors, dtype=object, ndmin=1)
-    return {f"factor {k}": levels for k, levels in enumerate(table.reshape(len(table), -1).T)}
-
-
-def level_codes(levels: Any, what: str) -> tuple[Indices, list[str]]:
-    """The number of each entry's level, and the levels in order of appearance."""
-    values = np.asarray(levels, dtype=object)
-    if values.ndim != 1 or not values.size:
-        raise InputError(f"{what} must be a list of levels; its shape is {values.shape}.")
-    words = [str(value) for value in values]
-    if absent := [i for i, word in enumerate(words) if word in ("", "nan", "None", "<NA>", "NaT")]:
-        raise InputError(f"{what} has no level in position {listing(absent)} (counted from 0).")
-    number = {word: k for k, word in enumerate(dict.fromkeys(words))}
-    return np.array([number[word] for word in words]), list(number)
 
 
 def _mask(chosen: bool | Sequence[Any], names: list[str]) -> Any:

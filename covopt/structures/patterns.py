@@ -9,6 +9,7 @@ import scipy
 from covopt.core import registry
 from covopt.core.arrays import Indices, Matrix, symmetric_part
 from covopt.core.errors import InputError
+from covopt.core.parameters import require_count
 from covopt.structures.structure import SparseStructure, Structure
 
 
@@ -38,12 +39,9 @@ class Toeplitz(Pattern):
         return symmetric_part((rows[:, ahead] + rows[:, behind]) * np.outer(once, once))
 
 
-def checked_count(value: Any, least: int = 1, most: float = np.inf, name: str = "p") -> int:
-    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if not is_whole or not least <= value <= most:
-        span = f"{least} or more" if most == np.inf else f"from {least} to {most}"
-        raise InputError(f"{name} must be a whole number, {span}, not {value!r}.")
-    return int(value)
+def checked_dimension(p: Any, least: int = 1) -> int:
+    require_count(least, p=p)
+    return int(p)
 
 
 def _lags(p: int) -> Indices:
@@ -52,7 +50,10 @@ def _lags(p: int) -> Indices:
 
 
 def _lag_names(bandwidth: int, most: int) -> list[str]:
-    return [f"lag {lag}" for lag in range(checked_count(bandwidth, 0, most, "bandwidth") + 1)]
+    require_count(0, bandwidth=bandwidth)
+    if bandwidth > most:
+        raise InputError(f"bandwidth is {bandwidth}, but the largest lag is {most}.")
+    return [f"lag {lag}" for lag in range(bandwidth + 1)]
 
 
 @registry.structures.register("toeplitz")
@@ -64,7 +65,7 @@ def toeplitz(p: int, bandwidth: int | None = None) -> Structure:
     bandwidth
         The largest lag with a nonzero covariance. Default: every lag for toeplitz, 1 for circular.
     """
-    lags = _lags(checked_count(p))
+    lags = _lags(checked_dimension(p))
     return Toeplitz("toeplitz", lags, _lag_names(p - 1 if bandwidth is None else bandwidth, p - 1))
 
 
@@ -79,7 +80,7 @@ def circular(p: int, bandwidth: int | None = None) -> Structure:
     bandwidth
         The largest lag with a nonzero covariance. Default: every lag for toeplitz, 1 for circular.
     """
-    lags = _lags(checked_count(p, least=2))
+    lags = _lags(checked_dimension(p, least=2))
     names = _lag_names(1 if bandwidth is None else bandwidth, p // 2)
     return Pattern("circular", np.minimum(lags, p - lags), names)
 
@@ -87,11 +88,11 @@ def circular(p: int, bandwidth: int | None = None) -> Structure:
 @registry.structures.register("compound-symmetry")
 def compound_symmetry(p: int) -> Structure:
     """Exchangeable variables: one variance, and one covariance of either sign."""
-    lags = _lags(checked_count(p, least=2))
+    lags = _lags(checked_dimension(p, least=2))
     return Pattern("compound-symmetry", np.minimum(lags, 1), ["variance", "covariance"])
 
 
 @registry.structures.register("spherical")
 def spherical(p: int) -> Structure:
     """Independent variables with one variance: Σ = σ²I."""
-    return Pattern("spherical", _lags(checked_count(p)), ["variance"])
+    return Pattern("spherical", _lags(checked_dimension(p)), ["variance"])

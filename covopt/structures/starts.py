@@ -6,12 +6,37 @@ import numpy as np
 import scipy
 
 from covopt.core.arrays import Matrix, Vector, is_positive_definite
+from covopt.core.errors import InputError
+from covopt.core.parameters import entrywise
+from covopt.core.pilot import Pilot
 from covopt.structures.likelihood import CEILING
 from covopt.structures.projection import Projection
 from covopt.structures.structure import Structure
 
 # The share of the way to the edge of the positive definite cone, or of Δ2S, that a start may go.
 _BOLDNESS = 0.9
+
+
+def shrinkage_start(structure: Structure, pilot: Pilot, target: Matrix | None = None) -> Matrix:
+    """The least-squares fit on the correlation scale, shrunk toward a target and into Δ2S.
+
+    This is where `Mle` starts. With an offset, or a singular S, it is only made positive definite.
+
+    Parameters
+    ----------
+    target
+        A positive definite matrix of the model. Default: the nearest to the diagonal of S.
+    """
+    if not isinstance(pilot, Pilot):
+        raise InputError("pilot must be a Pilot, such as pilots.sample(table) or Pilot(S).")
+    structure, variances = structure.matched(pilot.labels), pilot.deviations() ** 2
+    projection = Projection(structure, 1 / variances)
+    aim = np.diag(variances) if target is None else entrywise(target, pilot.labels, "target")
+    centre = projection.read(aim)
+    if not is_positive_definite(structure.matrix(centre)):
+        raise InputError("Give a target in the model that is positive definite.")
+    definite = is_positive_definite(pilot.matrix - 1e-12 * np.diag(variances))
+    return structure.matrix(shrinkage(projection, pilot.matrix, centre, definite))
 
 
 def shrinkage(projection: Projection, scatter: Matrix, centre: Vector, definite: bool) -> Vector:

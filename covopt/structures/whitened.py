@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from covopt.core.arrays import Mask, Matrix, Vector, inner, symmetric_part
+from covopt.core.pricing import NO_TILT, Tilt
 from covopt.structures.halfspace import HalfSpace
 from covopt.structures.hessian import Hessian
 from covopt.structures.projection import Projection
@@ -67,10 +68,17 @@ class WhitenedModel:
         dual: Matrix = self.root.T @ self.projection.dual_with(products) @ self.root
         return dual
 
-    def half_space(self, dual: Matrix, slack: Mask | None = None) -> HalfSpace:
-        """A half-space that contains the model, with about the given normal, whatever that is."""
-        normal = self.orthogonalize(dual, slack)
-        return HalfSpace(np.linalg.eigvalsh(normal), inner(normal, self.offset))
+    def half_space(
+        self, dual: Matrix, slack: Mask | None = None, tilt: Tilt = NO_TILT
+    ) -> HalfSpace:
+        """A half-space that contains the model, with about the given normal, whatever that is.
+
+        With a tilt, in the units of Σ, it contains the part of the model where that is ≤ 0.
+        """
+        pull = symmetric_part(self.root.T @ tilt.matrix @ self.root) if tilt else 0.0
+        normal = self.orthogonalize(dual + pull, slack)
+        level = inner(normal, self.offset) + tilt.constant
+        return HalfSpace(np.linalg.eigvalsh(normal - pull), level)
 
     def is_separated_by(self, dual: Matrix) -> bool:
         """Whether Y proves that the model misses Δ2S."""

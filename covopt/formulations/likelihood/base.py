@@ -9,6 +9,7 @@ from covopt.core.arrays import Array, Matrix, largest
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Units, power_of_two
 from covopt.core.pilot import Pilot
+from covopt.core.pricing import NO_TILT, Tilt
 from covopt.core.problem import Estimator, SmoothProblem
 from covopt.formulations.likelihood.definite import is_definite, noise_floor
 from covopt.formulations.likelihood.means import Mean, free_mean
@@ -59,7 +60,9 @@ class LikelihoodInstance(Instance):
         """The position of a well-scaled matrix; None unless it is positive definite."""
         return self.surface.of(solution * self.units.solution)
 
-    def half_space(self, position: Position, multiplier: Any = 0.0) -> tuple[HalfSpace, float]:
+    def half_space(
+        self, position: Position, multiplier: Any = 0.0, tilt: Tilt = NO_TILT
+    ) -> tuple[HalfSpace, float]:
         """The model's half-space with about the normal ∇F + Z, and what to add to its bounds.
 
         That is zero unless the mean has a design, about which S is larger than about free means.
@@ -72,11 +75,14 @@ class LikelihoodInstance(Instance):
             shift = model.log_det - self.surface.baseline
         gradient = likelihood.gradient(model.root.T @ position.precision @ model.root)
         slack = model.projection.on_bounds(position.covariance)
-        return model.half_space(gradient + multiplier, slack), shift
+        tilt = Tilt(tilt.matrix / self.units.solution, tilt.constant) if tilt else tilt
+        return model.half_space(gradient + multiplier, slack, tilt), shift
 
 
 class LikelihoodProblem(Structured, SmoothProblem[LikelihoodInstance]):
     """Minimise F over the model. Where S is singular, log det Diag(S) stands in for log det S."""
+
+    takes_tilt = True
 
     def prepare(self, pilot: Pilot) -> LikelihoodInstance:
         structure, mean = self.structure.matched(pilot.labels), self.mean_model(pilot)

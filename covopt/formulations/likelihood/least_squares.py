@@ -41,6 +41,8 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
 
     unbiased: bool = False
 
+    takes_tilt = True
+
     def prepare(self, pilot: Pilot) -> ProjectionInstance:
         structure, mean = self.structure.matched(pilot.labels), self.mean_model(pilot)
         factor = 1.0
@@ -81,14 +83,16 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
         return largest(self.restore(instance, solution) - solution)
 
     def lower_bound(self, instance: ProjectionInstance, point: Point) -> float:
-        """⟨Y, G₀ − cS⟩ − ½‖Y‖², for a Y near Σ − cS with ⟨Y, Σ − G₀⟩ ≥ 0 on the whole model."""
+        """⟨Y, G₀⟩ − ⟨U, cS⟩ − ½‖U‖² for U = Y − tilt near Σ − cS, and Y in the dual cone."""
         projection, size = instance.projection, instance.units.solution
-        dual = symmetric_part(point.solution) - instance.matrix
+        dual = symmetric_part(point.solution) - instance.matrix + point.tilt.matrix
         slack = projection.on_bounds(point.solution * size)
         for _ in range(2):  # the second pass removes the rounding of the first
             excess = projection.dual_excess(projection.structure.adjoint(dual), slack)
             dual = dual - projection.dual_with(excess)
-        return inner(dual, projection.structure.offset / size - instance.matrix - dual / 2)
+        slope = dual - point.tilt.matrix
+        level = inner(dual, projection.structure.offset / size) + point.tilt.constant
+        return level - inner(slope, instance.matrix + slope / 2)
 
     def interpret(self, instance: ProjectionInstance, solution: Matrix, point: Point) -> Reading:
         structure, estimates = instance.projection.structure, instance.projection.read(solution)

@@ -9,8 +9,8 @@ from covopt.core.arrays import Indices, Matrix, Vector, largest
 from covopt.core.errors import InputError
 from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
-from covopt.core.table import Labels, as_numbers
-from covopt.structures.general import level_codes
+from covopt.core.table import as_numbers, order_of
+from covopt.structures.factors import level_codes, named_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Mean:
     shares: Vector = field(default_factory=lambda: np.ones(1))
     membership: Indices | None = None
     design: Matrix | None = None
-    terms: Labels = ()
+    terms: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -86,30 +86,26 @@ def free_mean(pilot: Pilot, zero: bool, groups: Any) -> Mean:
     return Mean(within, tuple(names), averages, counts / len(rows), codes)
 
 
-def with_design(mean: Mean, pilot: Pilot, design: Any, terms: Labels = ()) -> Mean:
+def with_design(mean: Mean, pilot: Pilot, design: Any) -> Mean:
     """The same groups, each with a mean in the span of the design's columns."""
-    columns = as_numbers(design, "design")
-    if columns.ndim != 2 or len(columns) != pilot.p or not np.isfinite(columns).all():
-        raise InputError(
-            f"The mean's design, or its times, must have finite numbers for each of the {pilot.p} "
-            f"variables, one a row; the design's shape is {columns.shape}."
-        )
+    named, labels = named_columns(design, "term", "design")
+    order = order_of(labels, pilot.labels, "The design")
+    columns = np.column_stack([as_numbers(column, "design") for column in named.values()])[order]
+    if not np.isfinite(columns).all():
+        raise InputError("The design or the times have missing or infinite values.")
     sizes = np.linalg.norm(columns, axis=0)
-    if not (sizes.size and sizes.all()) or np.linalg.matrix_rank(columns / sizes) < len(sizes):
+    if not sizes.all() or np.linalg.matrix_rank(columns / sizes) < len(sizes):
         raise InputError(
-            "The columns of the mean's design are linearly dependent. Remove one, or lower degree."
+            "The terms of the mean are linearly dependent. Remove one, or lower the degree."
         )
-    names = getattr(design, "columns", getattr(design, "labels", range(len(sizes))))
-    terms = terms or tuple(name if isinstance(name, str) else f"term {name}" for name in names)
     averages = _observations(pilot).mean(axis=0)[None] if mean.averages is None else mean.averages
-    return replace(mean, averages=averages, design=columns, terms=terms)
+    return replace(mean, averages=averages, design=columns, terms=tuple(named))
 
 
-def polynomial(times: Any, degree: int) -> tuple[Matrix, Labels]:
-    """The design of a polynomial growth curve, and the names of its terms."""
-    names = ("intercept", "time", *(f"time^{power}" for power in range(2, degree + 1)))
-    design: Matrix = np.vander(as_numbers(times, "times").ravel(), degree + 1, increasing=True)
-    return design, names[: degree + 1]
+def polynomial(times: Vector, degree: int) -> dict[str, Vector]:
+    """The terms of a polynomial growth curve."""
+    names = {0: "intercept", 1: "time"}
+    return {names.get(k, f"time^{k}"): times**k for k in range(min(degree, len(times)) + 1)}
 
 
 def _observations(pilot: Pilot) -> Matrix:

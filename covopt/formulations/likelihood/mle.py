@@ -1,5 +1,6 @@
 """The unrestricted Gaussian likelihood of a linear covariance model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from covopt.core.arrays import Array, Matrix, Vector
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError, NoSolutionError
-from covopt.core.parameters import require_count
+from covopt.core.parameters import columnwise, require_count
 from covopt.core.phrases import columns_named, counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
@@ -19,7 +20,13 @@ from covopt.formulations.likelihood.definite import noise_floor
 from covopt.formulations.likelihood.inference import read_fit
 from covopt.formulations.likelihood.means import Mean, polynomial, with_design
 from covopt.formulations.likelihood.quadratic import quadratic_model
-from covopt.formulations.likelihood.scope import global_bound, graded_by, reaches, with_condition
+from covopt.formulations.likelihood.scope import (
+    global_bound,
+    graded_by,
+    priced_tilt,
+    reaches,
+    with_global_bound,
+)
 from covopt.structures.whitened import WhitenedModel
 
 
@@ -65,8 +72,8 @@ class Mle(LikelihoodProblem):
         The first start: a matrix whose nearest in the model is positive definite. Default: least
         squares, shrunk as far as needed.
     times
-        One time a variable, for a mean that is a polynomial in time (a growth curve), with its own
-        coefficients in each group, fitted by GLS.
+        One time a variable, such as 8,10,12,14. The mean is then a polynomial in time (a growth
+        curve), with its own coefficients in each group, fitted by GLS.
     degree
         The degree of that polynomial. Default: 1.
     design
@@ -77,7 +84,7 @@ class Mle(LikelihoodProblem):
     initial: Matrix | None = field(default=None, kw_only=True)
     times: list[float] | Vector | None = field(default=None, kw_only=True)
     degree: int | None = field(default=None, kw_only=True)
-    design: Matrix | None = field(default=None, kw_only=True)
+    design: Mapping[str, Any] | Matrix | None = field(default=None, kw_only=True)
 
     def validate(self) -> None:
         require_count(starts=self.starts)
@@ -90,8 +97,10 @@ class Mle(LikelihoodProblem):
     def mean_model(self, pilot: Pilot) -> Mean:
         mean = super().mean_model(pilot)
         if self.times is not None:
-            curve = polynomial(self.times, 1 if self.degree is None else self.degree)
-            return with_design(mean, pilot, *curve)
+            times = columnwise(self.times, pilot.labels, "times")
+            return with_design(
+                mean, pilot, polynomial(times, 1 if self.degree is None else self.degree)
+            )
         return mean if self.design is None else with_design(mean, pilot, self.design)
 
     def declare(self, instance: LikelihoodInstance) -> Declaration:
@@ -99,7 +108,7 @@ class Mle(LikelihoodProblem):
 
     def lower_bound(self, instance: LikelihoodInstance, point: Point) -> float:
         """The half-space bound over the whole model, from the point and from its witness."""
-        bound = global_bound(instance, instance.position(point.solution))
+        bound = global_bound(instance, instance.position(point.solution), tilt=point.tilt)
         if isinstance(point, Summit) and point.witness and instance.mean.design is None:
             matrix, multiplier = point.witness
             bound = max(bound, global_bound(instance, instance.position(matrix), multiplier))
@@ -109,24 +118,30 @@ class Mle(LikelihoodProblem):
         self, instance: LikelihoodInstance, point: Point, certificate: Certificate
     ) -> Certificate:
         """The widest scope in which the point is shown to be optimal."""
-        closed_form, tol = certificate.kind == "bound", certificate.tol
-        if not np.isfinite(certificate.objective) or not (
-            position := instance.position(point.solution)
-        ):
+        position, is_bound = instance.position(point.solution), certificate.kind == "bound"
+        if position is None or not np.isfinite(certificate.objective):
             return replace(certificate, scope="local")
-        bound = certificate.lower_bound if closed_form else self.lower_bound(instance, point)
-        certificate = with_condition(certificate, instance, bound)
-        # With added constraints the bound still holds, though it knows nothing of them.
-        if reaches(bound, position.value, tol) and self.keeps_its_formulas():
+        # A bound that knows nothing of the added constraints still holds with them.
+        bound = certificate.lower_bound if is_bound else self.lower_bound(instance, point)
+        certificate = with_global_bound(self, instance, certificate, bound)
+        if reaches(certificate.global_lower_bound, certificate.objective, certificate.tol):
             return certificate
         inside = instance.model is not None and position.inside_delta2s
-        if not closed_form:
+        if not is_bound:
             return replace(certificate, scope="delta2s" if inside else "local")
         if inside:
-            half_space, shift = instance.half_space(position)
+            tilt = priced_tilt(self, instance, point, certificate)
+            half_space, shift = instance.half_space(position, tilt=tilt)
             return graded_by(certificate, shift + half_space.delta2s_bound(), scope="delta2s")
-        nearby = position.value - position.newton_decrease()
-        return graded_by(certificate, nearby, scope="local", kind="residual")
+        nearby, residual = -np.inf, 0.0
+        if not self.constraints:
+            nearby = position.value - position.newton_decrease()
+        elif point.conic:
+            nearby, residual = point.conic.dual_value_and_residual()
+        residual = max(residual, certificate.infeasibility)
+        return graded_by(
+            certificate, nearby, scope="local", kind="residual", infeasibility=residual
+        )
 
     def refute(self, instance: LikelihoodInstance, ray: Array) -> None:
         """The ray is a Σ of the model that has become singular only where S is singular too."""

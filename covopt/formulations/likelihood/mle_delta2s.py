@@ -17,12 +17,13 @@ from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodPr
 from covopt.formulations.likelihood.definite import require_definite
 from covopt.formulations.likelihood.inference import read_fit
 from covopt.formulations.likelihood.quadratic import quadratic_model
-from covopt.formulations.likelihood.scope import with_global_bound
+from covopt.formulations.likelihood.scope import global_bound, priced_tilt, with_global_bound
 from covopt.structures.likelihood import CEILING
 from covopt.structures.whitened import WhitenedModel
 
 # An eigenvalue of X this close to 2 counts as on the boundary.
-_BOUNDARY_WIDTH = 1e-5
+BOUNDARY_WIDTH = 1e-5
+BOUNDARY_NOTE = "The boundary Σ ⪯ 2S is active: the unrestricted optimum lies outside it."
 
 
 @registry.problems.register("mle-delta2s")
@@ -54,7 +55,8 @@ class MleDelta2S(LikelihoodProblem):
         """The Fenchel bound at Y = ∇F + Z, with Z the multiplier of the ceiling."""
         if (position := instance.position(point.solution)) is None:
             return 0.0
-        return instance.half_space(position, point.duals.get("ceiling", 0.0))[0].delta2s_bound()
+        half_space, _ = instance.half_space(position, point.duals.get("ceiling", 0.0), point.tilt)
+        return half_space.delta2s_bound()
 
     def refute(self, instance: LikelihoodInstance, ray: Array) -> None:
         model = whitened_model(instance)
@@ -74,16 +76,17 @@ class MleDelta2S(LikelihoodProblem):
     def qualify(
         self, instance: LikelihoodInstance, point: Point, certificate: Certificate
     ) -> Certificate:
-        bounded = with_global_bound(
-            certificate, instance, point.solution, point.duals.get("ceiling")
+        position, tilt = (
+            instance.position(point.solution),
+            priced_tilt(self, instance, point, certificate),
         )
-        return replace(bounded, scope="delta2s")
+        bound = global_bound(instance, position, point.duals.get("ceiling", 0.0), tilt)
+        return replace(with_global_bound(self, instance, certificate, bound), scope="delta2s")
 
     def interpret(self, instance: LikelihoodInstance, solution: Matrix, point: Point) -> Reading:
-        active = _excess(instance, solution) > -_BOUNDARY_WIDTH
+        active = _excess(instance, solution) > -BOUNDARY_WIDTH
         reading = read_fit(instance, solution, restricted=active or bool(self.constraints))
-        note = "The boundary Σ ⪯ 2S is active: the unrestricted maximum lies outside it."
-        notes = (note, *reading.notes) if active else reading.notes
+        notes = (BOUNDARY_NOTE, *reading.notes) if active else reading.notes
         return Reading(solution, notes, {**reading.details, "boundary_active": active})
 
 

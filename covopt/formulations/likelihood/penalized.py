@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from covopt import theory
 from covopt.core import registry
 from covopt.core.arrays import Matrix, inner, largest, symmetric_part
 from covopt.core.certificate import Certificate
@@ -15,6 +16,7 @@ from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Reading, SmoothProblem, StagedProblem
 from covopt.core.result import Result
 from covopt.formulations.likelihood.definite import require_definite
+from covopt.formulations.likelihood.mle_delta2s import BOUNDARY_NOTE, BOUNDARY_WIDTH
 from covopt.formulations.penalties import Concave, slope
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING
@@ -139,9 +141,12 @@ class PenalizedMle(SmoothProblem[PenalizedInstance]):
         return replace(certificate, scope="delta2s")
 
     def interpret(self, instance: PenalizedInstance, solution: Matrix, point: Point) -> Reading:
-        active = bool(np.linalg.eigvalsh(instance.whiten(point.solution))[-1] > CEILING - 1e-5)
-        note = "The boundary Σ ⪯ 2S is active: the unrestricted optimum lies outside it."
-        return Reading(solution, (note,) if active else (), {"boundary_active": active})
+        top, n = np.linalg.eigvalsh(instance.whiten(point.solution))[-1], instance.pilot.n
+        active = bool(top > CEILING - BOUNDARY_WIDTH)
+        chance = {"delta2s_probability": theory.delta2s_probability(n, instance.p)} if n else {}
+        return Reading(
+            solution, (BOUNDARY_NOTE,) if active else (), {"boundary_active": active, **chance}
+        )
 
 
 @registry.problems.register("reweighted-mle")

@@ -5,54 +5,63 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt.core.additions import Penalty
 from covopt.core.certificate import Certificate
-from covopt.formulations.likelihood.base import LikelihoodInstance
+from covopt.core.pricing import NO_TILT, Tilt, tilt_of
+from covopt.core.problem import Point
+from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
 from covopt.structures.surface import Position
 
 
 def global_bound(
-    instance: LikelihoodInstance, position: Position | None, multiplier: Any = None
+    instance: LikelihoodInstance,
+    position: Position | None,
+    multiplier: Any = 0.0,
+    tilt: Tilt = NO_TILT,
 ) -> float:
     """A lower bound on F over the whole model, valid for any position and multiplier of Σ ⪯ 2S."""
     if instance.model is None:
         return -np.inf
     if position is None:
         return 0.0
-    half_space, shift = instance.half_space(position, 0.0 if multiplier is None else multiplier)
+    half_space, shift = instance.half_space(position, multiplier, tilt)
     return shift + half_space.global_bound(goal=position.value - shift - 1e-10)
 
 
+def priced_tilt(
+    problem: LikelihoodProblem, instance: LikelihoodInstance, point: Point, certificate: Certificate
+) -> Tilt:
+    """The tilt behind a certificate's bound, if added constraints were priced into it."""
+    if not problem.constraints or certificate.kind != "bound":
+        return NO_TILT
+    declaration = point.conic.declaration if point.conic else problem.declaration(instance)
+    return tilt_of(declaration, point.duals)
+
+
 def with_global_bound(
-    certificate: Certificate, instance: LikelihoodInstance, solution: Matrix, multiplier: Any
+    problem: LikelihoodProblem, instance: LikelihoodInstance, certificate: Certificate, bound: float
 ) -> Certificate:
-    bound = global_bound(instance, instance.position(solution), multiplier)
-    return with_condition(certificate, instance, bound)
-
-
-def with_condition(
-    certificate: Certificate, instance: LikelihoodInstance, bound: float
-) -> Certificate:
-    """With the global bound, if S allows one, and the mean that all of it is conditional on."""
+    """With the bound, if it is one on this objective, and the mean that all is conditional on."""
+    penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
+    applies = np.isfinite(bound) and problem.keeps_its_formulas() and not penalised
     return replace(
         certificate,
-        global_lower_bound=bound if np.isfinite(bound) else None,
+        global_lower_bound=bound if applies else None,
     )
 
 
-def reaches(bound: float, objective: float, tol: float) -> bool:
-    return bool(np.isfinite(objective)) and abs(objective - bound) <= tol * max(1.0, abs(objective))
+def reaches(bound: float | None, objective: float, tol: float) -> bool:
+    return bound is not None and abs(objective - bound) <= tol * max(1.0, abs(objective))
 
 
 def graded_by(certificate: Certificate, bound: float, **changes: Any) -> Certificate:
     """The certificate for another lower bound on F."""
-    gap = certificate.objective - bound
+    changed, gap = replace(certificate, **changes), certificate.objective - bound
     relative_gap = abs(gap) / max(1.0, abs(certificate.objective))
     return replace(
-        certificate,
-        certified=bool(max(relative_gap, certificate.infeasibility) <= certificate.tol),
+        changed,
+        certified=bool(relative_gap <= changed.tol and changed.infeasibility <= changed.tol),
         lower_bound=bound,
         gap=gap,
         relative_gap=relative_gap,
-        **changes,
     )
