@@ -1,9 +1,10 @@
 """A result as a few lines of text."""
 
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
 _MOST_ROWS = 30
 
 
-@runtime_checkable
-class Tabular(Protocol):
+class Tabular(ABC):
     """A detail that is a table. Summaries show its first rows, and `--out` writes all."""
 
+    @abstractmethod
     def rows(self) -> list[list[Any]]:
         """The header, then the rows."""
 

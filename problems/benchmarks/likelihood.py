@@ -53,7 +53,16 @@ def fit(build, p):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = round(peak / (2**20 if sys.platform == "darwin" else 2**10))
     verdict = result.certificate.scope if result.certificate.certified else "NOT certified"
-    return structure.name, p, pilot.n, structure.size, result.run.iterations, seconds, megabytes, verdict
+    return (
+        structure.name,
+        p,
+        pilot.n,
+        structure.size,
+        result.run.iterations,
+        seconds,
+        megabytes,
+        verdict,
+    )
 
 
 def in_own_process(build, p):
@@ -75,5 +84,6 @@ if __name__ == "__main__":
         (in_own_process(*model) for model in models),
     )
     print_table(
-        ["Toeplitz, p", "n", "proved global"], (share_proved(p, 14 * p) for p in (5, 10, 20, 30, 40))
+        ["Toeplitz, p", "n", "proved global"],
+        (share_proved(p, 14 * p) for p in (5, 10, 20, 30, 40)),
     )

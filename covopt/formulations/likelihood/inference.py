@@ -11,6 +11,7 @@ from covopt import theory
 from covopt.core.arrays import Mask, Matrix, Vector, semidefinite_solver
 from covopt.core.phrases import counted
 from covopt.core.problem import Reading
+from covopt.core.summary import Tabular
 from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.formulations.likelihood.means import Mean
 from covopt.structures.surface import Position
@@ -20,7 +21,7 @@ _MOST_IN_A_TABLE = 2500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ParameterTable:
+class ParameterTable(Tabular):
     """The estimates of the covariance parameters, with standard errors computed on request."""
 
     names: list[str]
@@ -71,7 +72,7 @@ class ParameterTable:
 
 
 @dataclass(frozen=True)
-class MeanTable:
+class MeanTable(Tabular):
     """The coefficients of a mean fitted by GLS, with their standard errors given Σ."""
 
     coefficients: dict[str, float]

@@ -5,11 +5,12 @@ they are Newton's, blended back toward scoring where the observed Hessian is ind
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Vector, is_positive_definite, least_eigenvalue
+from covopt.core.arrays import Matrix, Vector, is_positive_definite, largest
 from covopt.structures.hessian import IndefiniteError
 from covopt.structures.projection import Projection
 from covopt.structures.surface import Position, Surface
@@ -110,8 +111,8 @@ def _off_saddle(surface: Surface, position: Position) -> Position | None:
 def interior_point(projection: Projection) -> Vector | None:
     """Parameters with a positive definite Σ, as a rule those nearest to the diagonal D of S.
 
-    Where those fail, it follows the likeliest Σ + τD for the sample D as τ falls. The likelihood
-    is a barrier, so that ends inside the cone unless the model misses it. Then this gives None.
+    Where those fail, it follows the likeliest Σ + τD for a large multiple of D as τ falls. The
+    likelihood is then a barrier, so that ends inside the cone unless the model misses it: None.
     """
     structure, variances = projection.structure, np.diag(1 / projection.weights)
     root = np.sqrt(projection.weights)
@@ -120,11 +121,18 @@ def interior_point(projection: Projection) -> Vector | None:
         matrix = structure.matrix(parameters)
         if is_positive_definite(matrix - 1e-8 * np.diag(matrix.diagonal())):
             return parameters
-        deficit = max(-least_eigenvalue(matrix * np.outer(root, root)), 0.0)
-        lift = deficit + min(1.0 + deficit, (lift - deficit) / 4)
+        values = np.linalg.eigvalsh(matrix * np.outer(root, root))
+        deficit, size = max(-values[0], 0.0), largest(values) or 1.0
+        lift = deficit + min(size, (lift - deficit) / 2)
+        if lift - deficit < _SINGULAR * size or size > 1e100:
+            break
         lifted = Projection(structure.lifted(lift * variances), projection.weights)
-        surface = Surface(lifted, lambda precision: variances, 0.0)
-        if lift - deficit < _SINGULAR or (start := surface.at(parameters)) is None:
+        surface = Surface(lifted, partial(_constant, 4 * (size + lift) * variances), 0.0)
+        if (start := surface.at(parameters)) is None:
             break
         parameters = climb(surface, start, lambda: False, most_steps=10).position.parameters
     return None
+
+
+def _constant(scatter: Matrix, precision: Matrix) -> Matrix:
+    return scatter
