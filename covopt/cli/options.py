@@ -25,10 +25,11 @@ class Section:
         for parameter in parameters:
             self._add(parameter, _help(parameter), required=parameter.default is REQUIRED)
 
-    def add_registry(self, entries: Registry, required: bool = False) -> None:
+    def add_registry(self, entries: Registry, required: bool = False, option: str = "") -> None:
         """An option that names an entry, and the options of all entries."""
+        option = option or entries.kind
         self._group.add_argument(
-            f"--{entries.kind}",
+            f"--{option}",
             dest=f"{self._prefix}name",
             choices=list(entries),
             required=required,
@@ -44,7 +45,7 @@ class Section:
             choices = dict.fromkeys(choice for p in owners.values() for choice in p.choices)
             scope = "" if len(owners) == len(list(entries)) else f"For {', '.join(owners)}: "
             merged = Parameter(first.name, first.kinds, tuple(choices), first.default, first.help)
-            self._add(merged, scope + _help(first), required=False, kind=entries.kind)
+            self._add(merged, scope + _help(first), required=False, kind=option)
 
     def _add(self, parameter: Parameter, help: str, required: bool, kind: str = "data") -> None:
         name = parameter.name.replace("_", "-")
@@ -59,6 +60,13 @@ class Section:
             self._group.add_argument(f"--{name}", **settings)
         except argparse.ArgumentError:  # the problem has an option of that name
             self._group.add_argument(f"--{kind}-{name}", **settings)
+
+    def add_option(self, name: str, **settings: Any) -> None:
+        """An option that no signature describes, in argparse's terms."""
+        flag = name.replace("_", "-")
+        self._group.add_argument(
+            f"--{flag}", dest=self._prefix + name, default=argparse.SUPPRESS, **settings
+        )
 
     def values(self, parsed: argparse.Namespace) -> dict[str, Any]:
         return {

@@ -4,7 +4,7 @@ import argparse
 import inspect
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from covopt.cli.options import Section
@@ -17,13 +17,20 @@ from covopt.io.jobs import Job, build_job, read_job
 from covopt.io.outputs import FILES, check_destination, write_result
 from covopt.io.sources import DataOptions
 from covopt.structures import Structure
+from covopt.workflows.definiteness import REPAIRS
+from covopt.workflows.rules import rules
 from covopt.workflows.solve import solve
+from covopt.workflows.tune import tune
 
 
 def run(arguments: Sequence[str]) -> Status:
     target = arguments[0] if arguments else ""
     if target and not target.startswith("-") and not target.endswith(".toml"):
-        job, parsed = _from_options(target, arguments[1:])
+        parser = _parser(f"covopt solve {target}", formula_of(target), "%(prog)s FILE [options]")
+        job, parsed = job_from_options(parser, target, arguments[1:], _parse)
+        tuned = job.problem.tuned
+        if parsed.tuning and isinstance(getattr(parsed, f"problem.{tuned}", None), int | float):
+            parser.error(f"--tune chooses {tuned}; give the candidates with --values")
     else:
         parser = _parser(
             "covopt solve",
@@ -32,7 +39,7 @@ def run(arguments: Sequence[str]) -> Status:
             usage="%(prog)s PROBLEM FILE [options]\n       %(prog)s PROBLEM_FILE.toml [options]",
         )
         parser.add_argument("file", type=Path, metavar="PROBLEM_FILE.toml")
-        parsed = parser.parse_args(arguments)
+        parsed = _parse(parser, arguments)
         job = read_job(parsed.file)
     return _solve(job, parsed)
 
@@ -51,13 +58,48 @@ def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
     add("--solver", default="auto", metavar="NAME", help="See 'covopt list'. Default: auto.")
     add("--tol", type=float, default=1e-6, help="The certificate's tolerance. Default: 1e-6.")
     add("--time-limit", type=float, metavar="SECONDS", help="Then return the best point so far.")
+    add(
+        "--repair",
+        nargs="?",
+        const=True,
+        default=False,
+        choices=list(REPAIRS),
+        help="Make the estimate positive definite. Default: nearest for a covariance, shift (which "
+        "keeps zeros) for a precision matrix.",
+    )
     return parser
 
 
-def _from_options(name: str, arguments: Sequence[str]) -> tuple[Job, argparse.Namespace]:
+def _parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
+    """Parse, with the arguments of `tune` as `tuning`. They come last, to yield on a clash."""
+    section = Section(parser, "tuning")
+    section.add_registry(rules, option="tune")
+    add = section.add_option
+    add("values", type=float, nargs="+", metavar="NUMBER", help="Try these, not the default grid.")
+    add("grid_size", type=int, metavar="N", help="The size of the default grid. Default: 20.")
+    add("jobs", type=int, metavar="N", help="Processes for folds and subsamples; -1 for all cores.")
+    parsed = parser.parse_args(arguments)
+    given = section.values(parsed)
+    if given and "name" not in given:
+        parser.error(f"--tune is needed for {listing(name.replace('_', '-') for name in given)}")
+    keywords = {"name": "rule", "grid_size": "size"}
+    parsed.tuning = {keywords.get(name, name): value for name, value in given.items()}
+    return parsed
+
+
+def formula_of(name: str) -> str:
+    """A problem's docstring, up to its parameters."""
+    return inspect.cleandoc(registry.problems[name].__doc__ or "").partition("Parameters\n---")[0]
+
+
+def job_from_options(
+    parser: argparse.ArgumentParser,
+    name: str,
+    arguments: Sequence[str],
+    parse: Callable[..., argparse.Namespace] = argparse.ArgumentParser.parse_args,
+) -> tuple[Job, argparse.Namespace]:
+    """Add FILE and the options of the problem, its structure, data and pilot, and parse."""
     kind = registry.problems[name]
-    formula = inspect.cleandoc(kind.__doc__ or "").partition("Parameters\n---")[0]
-    parser = _parser(f"covopt solve {name}", formula, "%(prog)s FILE [options]")
     parser.add_argument("file", metavar="FILE", help="A CSV table of observations, or a matrix.")
     problem, structure, data, pilot = (
         Section(parser, title) for title in ("problem", "structure", "data", "pilot")
@@ -68,7 +110,7 @@ def _from_options(name: str, arguments: Sequence[str]) -> tuple[Job, argparse.Na
     if structured:
         structure.add_registry(registry.structures, required=True)
     pilot.add_registry(registry.pilots)
-    parsed = parser.parse_args(arguments)
+    parsed = parse(parser, arguments)
     sections = {
         "problem": name,
         "parameters": problem.values(parsed) | dict.fromkeys(structured, structure.values(parsed)),
@@ -82,26 +124,22 @@ def _from_options(name: str, arguments: Sequence[str]) -> tuple[Job, argparse.Na
 def _solve(job: Job, parsed: argparse.Namespace) -> Status:
     if parsed.out:
         check_destination(parsed.out, job.inputs)
+    effort = {name: getattr(parsed, name) for name in ("solver", "tol", "time_limit", "repair")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UncertifiedWarning)  # reported below
-        result = solve(
-            job.problem,
-            job.pilot,
-            solver=parsed.solver,
-            tol=parsed.tol,
-            time_limit=parsed.time_limit,
-        )
+        tuning = tune(job.problem, job.pilot, **effort, **parsed.tuning) if parsed.tuning else None
+        result = tuning.result if tuning else solve(job.problem, job.pilot, **effort)
     if parsed.out:
-        write_result(result, parsed.out)
-    print(result.summary())
+        written = write_result(result, parsed.out)
+    print((tuning or result).summary())
     if parsed.out:
-        print(f"Wrote {listing(FILES)} in {parsed.out}.")
+        print(f"Wrote {listing(written)} in {parsed.out}.")
     if not result.certificate.certified:
         print(
             f"covopt: not certified; the solver's status is {result.run.status!r}.", file=sys.stderr
         )
         return Status.UNCERTIFIED
-    if job.expected is None:
+    if job.expected is None or tuning:
         return Status.OK
     met = job.expected.is_met_by(result.objective)
     print(f"The objective is {'as' if met else 'NOT as'} expected ({job.expected.objective:.10g}).")

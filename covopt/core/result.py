@@ -1,8 +1,8 @@
 """What `covopt.solve` returns."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +10,11 @@ from covopt.core.arrays import Matrix, is_positive_definite, symmetric_part
 from covopt.core.certificate import Certificate, certify
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target
+from covopt.core.network import Edge, Network
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Problem
 from covopt.core.summary import summary
 from covopt.core.table import Labels, as_square, order_of
-
-
-class Edge(NamedTuple):
-    """A nonzero pair. `strength` is its correlation, or for a precision its partial correlation."""
-
-    source: Hashable
-    target: Hashable
-    value: float
-    strength: float
 
 
 @dataclass(frozen=True)
@@ -90,22 +82,17 @@ class Result:
         return symmetric_part(np.linalg.inv(self.estimate))
 
     @property
+    def network(self) -> Network:
+        """The graph of the estimate's nonzero pairs."""
+        return Network(self.estimate, self.labels, self.problem.estimates)
+
+    @property
     def edge_count(self) -> int:
-        return int(np.count_nonzero(np.triu(self.estimate, 1)))
+        return self.network.edge_count
 
     def edges(self) -> list[Edge]:
-        """The nonzero pairs, strongest first. Strength is NaN beside a diagonal entry ≤ 0."""
-        rows, columns = np.nonzero(np.triu(self.estimate, 1))
-        values, diagonal = self.estimate[rows, columns], self.estimate.diagonal()
-        root = np.sqrt(np.where(diagonal > 0, diagonal, np.nan))
-        sign = -1 if self.problem.estimates == "precision" else 1
-        strengths = sign * values / (root[rows] * root[columns])
-        order = np.argsort(-np.abs(strengths), kind="stable")
-        fields = (part[order].tolist() for part in (rows, columns, values, strengths))
-        return [
-            Edge(self.labels[i], self.labels[j], value, strength)
-            for i, j, value, strength in zip(*fields, strict=True)
-        ]
+        """The nonzero pairs, strongest first."""
+        return self.network.edges()
 
     def to_frame(self) -> Any:
         """The estimate as a labelled pandas frame."""

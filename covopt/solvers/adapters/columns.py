@@ -1,6 +1,9 @@
 """Column-wise linear programs, by homotopy."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
@@ -11,6 +14,20 @@ from covopt.solvers.dispatch import native
 _BLOCK = 32
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Vertex(Point):
+    """An optimum of `instance`, with the signs from which the homotopy goes on to a smaller λ."""
+
+    instance: ColumnInstance
+    signs: NDArray[np.int8]
+
+    def leads_to(self, other: ColumnInstance) -> bool:
+        return other.lam <= self.instance.lam and all(
+            np.array_equal(getattr(self.instance, name), getattr(other, name))
+            for name in ("columns", "matrix", "target", "cost", "radius", "slope")
+        )
+
+
 @native(ColumnProblem, "parametric simplex")
 def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: Budget) -> Attempt:
     from covopt.solvers.native import homotopy
@@ -19,6 +36,10 @@ def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: 
     matrix = np.array(instance.matrix)
     solution, dual, ray = (np.zeros(instance.target.shape[::-1]) for _ in range(3))
     outcomes = np.full(len(instance.columns), homotopy.STALLED)
+    if isinstance(budget.start, _Vertex) and budget.start.leads_to(instance):
+        reached, signs = budget.start.instance.lam, budget.start.signs.copy()
+    else:
+        reached, signs = np.inf, np.zeros((len(outcomes), 2, instance.p), np.int8)
 
     def solve_block(block: slice) -> int:
         if budget.expired():
@@ -29,9 +50,10 @@ def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: 
         )
         outcomes[block], pivots = homotopy.solve_columns(
             matrix,
-            instance.lam,
+            (reached, instance.lam),
             instance.columns[block],
             (target, cost, radius, slope),
+            signs[block],
             (solution[block], dual[block], ray[block]),
         )
         return pivots
@@ -40,4 +62,7 @@ def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: 
     point = Point(np.ascontiguousarray(solution.T), {"residual": np.negative(dual.T, order="C")})
     if (outcomes == homotopy.INFEASIBLE).any():
         return Attempt(point, "infeasible", pivots, ray=ray.T)
-    return Attempt(point, budget.status(bool((outcomes == homotopy.SOLVED).all())), pivots)
+    if (outcomes == homotopy.STALLED).any():
+        return Attempt(point, budget.status(converged=False), pivots)
+    vertex = _Vertex(point.solution, point.duals, instance=instance, signs=signs)
+    return Attempt(vertex, "optimal", pivots)

@@ -5,12 +5,14 @@
 The zero vector is optimal for large t. As t falls to λ, the solution moves along a line until a
 row becomes tight or an entry reaches zero; one dual step then changes the basis. With k nonzeros,
 only the inverse of the k × k block A[tight rows, support] is kept, and a pivot costs O(kp).
+The signs of the support and of the tight rows are all that is needed to go on to a smaller λ.
 James, Radchenko and Lv (2009); Pang, Liu and Vanderbei (2014).
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covopt.core.arrays import Indices, Matrix, Vector
 from covopt.core.jit import kernel, part
@@ -21,6 +23,8 @@ SOLVED, INFEASIBLE, STALLED = 0, 1, 2
 _NEGLIGIBLE, _SUSPECT = 1e-11, 1e-7
 # Added to every slack, so that of several tied candidates the largest pivot wins.
 _TIE = 1e-14
+# An age, in pivots, at which the inverse is sure to be computed afresh.
+_EXPIRED = 1 << 30
 
 
 class Program(NamedTuple):
@@ -308,15 +312,34 @@ def _scatter(indices: Indices, values: Vector, count: int, out: Vector) -> None:
 
 
 @part
+def _gather(signs: Vector, indices: Indices) -> int:
+    """List where `signs` is not zero, and return the count."""
+    count = 0
+    for i in range(len(signs)):
+        if signs[i] != 0:
+            indices[count] = i
+            count += 1
+    return count
+
+
+@part
 def _follow_path(
-    lp: Program, lam: float, basis: Basis, state: State, change: State, work: Vector, ray: Vector
+    lp: Program,
+    span: tuple[float, float],
+    basis: Basis,
+    state: State,
+    change: State,
+    work: Vector,
+    ray: Vector,
 ) -> tuple[int, int, int, float]:
-    """Lower t to λ. Returns the outcome, the pivots, the basis's size and the t reached."""
-    p = len(lp.target)
-    k, t, stale = 0, lam, 0
-    for i in range(p):
-        state.residual[i] = lp.target[i]
-        t = max(t, abs(lp.target[i]) / lp.radius[i])
+    """Lower t across the span. Returns the outcome, the pivots, the basis's size and the last t."""
+    p, (t, lam) = len(lp.target), span
+    k, stale = _gather(basis.sign, basis.support), _EXPIRED
+    _gather(basis.side, basis.rows)
+    if k == 0:
+        t = lam
+        for i in range(p):
+            t = max(t, abs(lp.target[i]) / lp.radius[i])
 
     for pivots in range(1000 + 100 * p):
         if stale > 50 + 2 * k:
@@ -351,7 +374,7 @@ def _follow_path(
                 basis.side[row] = 0.0
             else:
                 basis.sign[basis.support[r]] = side
-            stale = 1 << 30
+            stale = _EXPIRED
             continue
         if rate == 0:
             _scatter(basis.rows, change.dual, k + (r == k), ray)
@@ -369,12 +392,16 @@ def _follow_path(
 @kernel
 def solve_columns(
     matrix: Matrix,
-    lam: float,
+    span: tuple[float, float],
     own: Indices,
     data: tuple[Matrix, Matrix, Matrix, Matrix],
+    signs: NDArray[np.int8],
     out: tuple[Matrix, Matrix, Matrix],
 ) -> tuple[Indices, int]:
     """Solve one program for each row of `data` = (b, c, r, κ); return the outcomes and pivots.
+
+    t falls from span[0] to λ = span[1]. `signs[j]` holds the basis's `sign` and `side`: on entry
+    those at span[0], or zeros to start from the top, and on return those at λ.
 
     The rows of `out` = (w, u, ray) must be zero. An infeasible program stops at its least t, and
     gets a ray u with Au = 0 and b·u = t r·|u|.
@@ -385,11 +412,15 @@ def solve_columns(
     for j in range(len(own)):
         lp = Program(matrix, data[0][j], data[1][j], data[2][j], data[3][j], own[j])
         blank = np.zeros((11, p + 1))
+        for i in range(p):
+            blank[0, i], blank[1, i] = signs[j, 0, i], signs[j, 1, i]
         basis = Basis(slots[0], slots[1], blank[0], blank[1], inverse)
         state = State(blank[2], blank[3], blank[4][:p], blank[5][:p])
         change, work = State(blank[6], blank[7], blank[8][:p], blank[9][:p]), blank[10]
-        outcomes[j], steps, k, t = _follow_path(lp, lam, basis, state, change, work, out[2][j])
+        outcomes[j], steps, k, t = _follow_path(lp, span, basis, state, change, work, out[2][j])
         pivots += steps
+        for i in range(p):
+            signs[j, 0, i], signs[j, 1, i] = basis.sign[i], basis.side[i]
         if outcomes[j] == SOLVED:
             _refine(lp, basis, state, k, t, work)
         # A degenerate vertex has entries that are zero but for rounding.
