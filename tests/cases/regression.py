@@ -2,8 +2,9 @@ import cvxpy as cp
 import numpy as np
 
 import covopt
-from cases import Case, minimum
+from cases import LINEAR, minimum
 from cases.clime import WIDE, R, S
+from cases.graphical_lasso import case, mcp, scad
 
 
 def by_column(matrix, column_problem):
@@ -40,11 +41,43 @@ def scaled_lasso(matrix, lam):
     return by_column(matrix, column)
 
 
-def case(name, problem, matrix, optimum, **more):
-    return Case(name, problem, matrix, lambda: optimum()[0], power=-1, **more)
+def dantzig(matrix, lam):
+    def column(y, X, b, at):
+        return cp.norm1(b), X.T @ (y - X @ b) <= lam, X.T @ (X @ b - y) <= lam
+
+    return by_column(matrix, column)
+
+
+def reweighted(matrix, lam, slope):
+    fit = neighborhood(matrix, lam)
+    for _ in range(2):
+        fit = neighborhood(matrix, slope(np.abs(fit[1]), lam))
+    return fit
 
 
 CASES = [
+    case(
+        "dantzig", lambda c: covopt.DantzigSelector(0.1), S, lambda: dantzig(R, 0.1), solvers=LINEAR
+    ),
+    case(
+        "dantzig in given units",
+        lambda c: covopt.DantzigSelector(0.2 * c, standardize=False),
+        S,
+        lambda: dantzig(S, 0.2),
+        solvers=LINEAR,
+    ),
+    case(
+        "neighborhood with scad",
+        lambda c: covopt.ReweightedNeighborhoodLasso(0.08),
+        S,
+        lambda: reweighted(R, 0.08, scad),
+    ),
+    case(
+        "neighborhood with mcp",
+        lambda c: covopt.ReweightedNeighborhoodLasso(0.1, "mcp"),
+        S,
+        lambda: reweighted(R, 0.1, mcp),
+    ),
     case("neighborhood", lambda c: covopt.NeighborhoodLasso(0.1), S, lambda: neighborhood(R, 0.1)),
     case(
         "neighborhood in given units",

@@ -16,6 +16,7 @@ from covopt.core.arrays import (
 )
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, Units, power_of_two
+from covopt.core.pricing import NO_TILT, Tilt
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
 
@@ -47,6 +48,24 @@ class ColumnInstance(Instance):
     def own(self) -> tuple[Indices, Indices]:
         """Where each column's own entry wⱼ stands."""
         return self.columns, np.arange(len(self.columns))
+
+    def excess(self, solution: Matrix) -> float:
+        """How much larger λ would have to be."""
+        excess = np.abs(times_sparse(self.matrix, solution) - self.target)
+        excess -= self.slope * solution[self.own]
+        excess /= self.radius
+        return max(0.0, float(excess.max()) - self.lam)
+
+    def lower_bound(self, dual: Matrix, tilt: Tilt) -> float:
+        """A column's optimum is at least b·u − λ r·|u| whenever |Au + (κ·|u|)eⱼ − tilt| ≤ c.
+
+        Scaling u down makes that hold. A tilt ties the columns, which then share one scale.
+        """
+        gain, width, prices = _dual_terms(self, dual, tilt)
+        values, overshoot = gain - self.lam * width, np.maximum(prices.max(axis=0), 1.0)
+        if tilt:
+            return float((values.sum() + tilt.constant) / overshoot.max())
+        return float((np.maximum(values, 0) / overshoot).sum())
 
 
 def column_instance(
@@ -85,13 +104,10 @@ def column_instance(
 
 
 class ColumnProblem(BoundedProblem[ColumnInstance]):
-    """The linear programs of `ColumnInstance`.
-
-    With u minus the multiplier of the constraint, a column's optimum is at least
-    b·u − λ r·|u| whenever |Au + (κ·|u|)eⱼ| ≤ c. Scaling u down makes that hold.
-    """
+    """The linear programs of `ColumnInstance`, whose u is minus the constraint's multiplier."""
 
     estimates: ClassVar[Target] = "precision"
+    takes_tilt: ClassVar[bool] = True
 
     def declare(self, instance: ColumnInstance) -> Declaration:
         import cvxpy as cp
@@ -121,17 +137,11 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
         return float(column_sums(instance.cost, np.abs(solution)).sum())
 
     def infeasibility(self, instance: ColumnInstance, solution: Matrix) -> float:
-        """How much larger λ would have to be."""
-        excess = np.abs(times_sparse(instance.matrix, solution) - instance.target)
-        excess -= instance.slope * solution[instance.own]
-        excess /= instance.radius
-        return max(0.0, float(excess.max()) - instance.lam)
+        return instance.excess(solution)
 
     def lower_bound(self, instance: ColumnInstance, point: Point) -> float:
         dual = -point.duals.get("residual", np.zeros_like(point.solution))
-        gain, width, prices = _dual_terms(instance, dual)
-        overshoot = np.maximum(prices.max(axis=0), 1.0)
-        return float((np.maximum(gain - instance.lam * width, 0) / overshoot).sum())
+        return instance.lower_bound(dual, point.tilt)
 
     def refute(self, instance: ColumnInstance, ray: Array) -> None:
         """A column u with Au = 0 shows that no w exists for λ below b·u / r·|u|."""
@@ -149,11 +159,15 @@ def column_sums(a: Matrix, b: Matrix) -> Array:
     return sums
 
 
-def _dual_terms(instance: ColumnInstance, dual: Matrix) -> tuple[Array, Array, Matrix]:
-    """b·u and r·|u| for each column, and |Au + (κ·|u|)eⱼ| / c."""
+def _dual_terms(
+    instance: ColumnInstance, dual: Matrix, tilt: Tilt = NO_TILT
+) -> tuple[Array, Array, Matrix]:
+    """b·u and r·|u| for each column, and |Au + (κ·|u|)eⱼ − tilt| / c."""
     size = np.abs(dual)
     prices = times_sparse(instance.matrix, dual)
     prices[instance.own] += column_sums(instance.slope, size)
+    if tilt:
+        prices -= tilt.matrix
     np.abs(prices, out=prices)
     prices /= instance.cost
     return column_sums(instance.target, dual), column_sums(instance.radius, size), prices

@@ -56,7 +56,7 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         minimise    tr(AW) − log det W + Σ λᵢⱼ|Wᵢⱼ|   over i ≠ j, both triangles
         subject to  Wᵢⱼ = 0 on `zeros`
 
-    The multiplier "penalty" is W⁻¹ − A.
+    The multiplier "sparsity" is W⁻¹ − A.
     Yuan and Lin (2007); Friedman, Hastie and Tibshirani (2008).
 
     Parameters
@@ -73,6 +73,7 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
     """
 
     estimates: ClassVar[Target] = "precision"
+    takes_tilt: ClassVar[bool] = True
 
     lam: float | Matrix | None = None
     zeros: Mask | None = None
@@ -83,23 +84,14 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         require_nonnegative(lam=self.lam)
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
-        return downward_from(pair_sizes(pilot, self.standardize) * ~self._zeros(pilot), size)
-
-    def _zeros(self, pilot: Pilot) -> Mask:
-        if self.zeros is None:
-            return np.zeros(pilot.matrix.shape, dtype=bool)
-        marks = entrywise(self.zeros, pilot.labels, "zeros")
-        if not np.isin(marks, (0, 1)).all():
-            raise InputError("zeros must hold only true and false, or 1 and 0.")
-        if marks.diagonal().any():
-            named = columns_named(pilot.labels[j] for j in np.flatnonzero(marks.diagonal()))
-            raise InputError(f"zeros marks the diagonal, which must be positive, in {named}.")
-        return marks.astype(bool)
+        return downward_from(
+            pair_sizes(pilot, self.standardize) * ~known_zeros(self.zeros, pilot), size
+        )
 
     def prepare(self, pilot: Pilot) -> GraphInstance:
         given, chosen = default_lam(self.lam, pilot, self.standardize)
         lam, weights = (given, 1.0) if np.ndim(given) == 0 else (1.0, given)
-        weights, zeros = entrywise(weights, pilot.labels, "lam"), self._zeros(pilot)
+        weights, zeros = entrywise(weights, pilot.labels, "lam"), known_zeros(self.zeros, pilot)
         weights[zeros] = 0.0
         if not self.penalize_diagonal:
             np.fill_diagonal(weights, 0.0)
@@ -124,7 +116,7 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         penalty = cp.sum(cp.abs(cp.multiply(np.minimum(levels, 1.0), copy)))
         objective = cp.sum(cp.multiply(instance.matrix, W)) - cp.log_det(W) + penalty
         difference = W - cp.multiply(1 / np.maximum(levels, 1.0), copy)
-        return Declaration(W, objective, {"penalty": difference == 0})
+        return Declaration(W, objective, {"sparsity": difference == 0})
 
     def objective(self, instance: GraphInstance, solution: Matrix) -> float:
         linear = inner(instance.matrix, solution) + inner(instance.penalty, np.abs(solution))
@@ -138,14 +130,14 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     def lower_bound(self, instance: GraphInstance, point: Point) -> float:
         """log det C + p, for any C ≻ 0 with |C − A| ≤ λ off the known zeros."""
-        offset = point.duals.get("penalty")
+        offset = point.duals.get("sparsity")
         if offset is None:
             offset = np.linalg.pinv(point.solution) - instance.matrix
         bound = instance.barred(instance.penalty)
         covariance = symmetric_part(offset)
         np.clip(covariance, -bound, bound, out=covariance)
-        covariance += instance.matrix
-        return _log_determinant(covariance) + instance.p
+        covariance += instance.matrix + point.tilt.matrix if point.tilt else instance.matrix
+        return _log_determinant(covariance) + instance.p + point.tilt.constant
 
     def refute(self, instance: GraphInstance, ray: Array) -> None:
         """Along a Z ⪰ 0 with ⟨A, Z⟩ + Σ λᵢⱼ|Zᵢⱼ| ≤ 0, the objective falls without end."""
@@ -159,6 +151,19 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     def interpret(self, instance: GraphInstance, solution: Matrix, point: Point) -> Reading:
         return Reading(solution, precision_notes(solution))
+
+
+def known_zeros(zeros: Mask | None, pilot: Pilot) -> Mask:
+    """The checked mask, in the pilot's order."""
+    if zeros is None:
+        return np.zeros(pilot.matrix.shape, dtype=bool)
+    marks = entrywise(zeros, pilot.labels, "zeros")
+    if not np.isin(marks, (0, 1)).all():
+        raise InputError("zeros must hold only true and false, or 1 and 0.")
+    if marks.diagonal().any():
+        named = columns_named(pilot.labels[j] for j in np.flatnonzero(marks.diagonal()))
+        raise InputError(f"zeros marks the diagonal, which must be positive, in {named}.")
+    return marks.astype(bool)
 
 
 def _log_determinant(matrix: Matrix) -> float:

@@ -8,18 +8,25 @@ import numpy as np
 from covopt.core import registry
 from covopt.core.arrays import EPS, Matrix, Vector, semidefinite_solver, times_sparse
 from covopt.core.declaration import Declaration
+from covopt.core.pilot import Pilot
 from covopt.core.problem import Point
 from covopt.formulations.precision.columns import Symmetrize, column_sums
 from covopt.formulations.precision.convexity import square_root
 from covopt.formulations.precision.regression import RegressionInstance, RegressionProblem
 
+# A dual point so large that its prices are less certain than this proves nothing.
+_MOST_ROUNDING = 1e-10
 
-class LassoProblem(RegressionProblem):
+
+class LassoProblem(RegressionProblem[RegressionInstance]):
     """minimise Q(v)/2 + Σ λᵢ|vᵢ| for each column; with `degree` 1, the loss is √Q(v).
 
     For any u with |Au|ᵢ ≤ λᵢ off row j, the optimum is at least (Au)ⱼ − Q(u)/2; for the square
     root, at least (Au)ⱼ if also Q(u) ≤ 1. The solution, scaled down, serves as u.
     """
+
+    def prepare(self, pilot: Pilot) -> RegressionInstance:
+        return self.regressions(pilot)
 
     def declare(self, instance: RegressionInstance) -> Declaration:
         import cvxpy as cp
@@ -47,36 +54,58 @@ class LassoProblem(RegressionProblem):
         return float(instance.weights @ values)
 
     def lower_bound(self, instance: RegressionInstance, point: Point) -> float:
-        solution = point.solution
-        bounds, variances = self._column_bounds(instance, solution)
-        loose = self.column_objectives(instance, solution, variances) - bounds > 1e-9
-        if loose.any():
+        solution, tilt = point.solution, point.tilt
+        linear = np.broadcast_to(tilt.matrix / instance.weights, solution.shape)
+        bounds, variances, scale = self._column_bounds(instance, solution, linear, bool(tilt))
+        gaps = self.column_objectives(instance, solution, variances) - bounds
+        if (loose := np.flatnonzero((gaps > 1e-10) | bool(tilt))).size:
             polished = solution.copy()
-            for j in np.flatnonzero(loose):
-                polished[:, j] = self._polished(instance, solution[:, j], int(j))
-            bounds = np.fmax(bounds, self._column_bounds(instance, polished)[0])
+            for j in loose:
+                polished[:, j] = self._polished(instance, solution[:, j], int(j), linear[:, j])
+            others, _, other_scale = self._column_bounds(instance, polished, linear, bool(tilt))
+            if tilt:
+                pairs = (bounds, scale), (others, other_scale)
+                return max(float(instance.weights @ b + s[0] * tilt.constant) for b, s in pairs)
+            bounds = np.fmax(bounds, others)
         return float(instance.weights @ bounds)
 
-    def _column_bounds(self, instance: RegressionInstance, dual: Matrix) -> tuple[Vector, Vector]:
-        """The bound that each column of `dual` gives at its best scale, and its Q."""
+    def _column_bounds(
+        self, instance: RegressionInstance, dual: Matrix, linear: Matrix, tied: bool
+    ) -> tuple[Vector, Vector, Vector]:
+        """The bound that each column of `dual` gives, its Q, and the scale that made it feasible.
+
+        A `linear` term in the objective ties the columns, which then share one scale.
+        """
         prices = times_sparse(instance.matrix, dual)
-        variances = np.maximum(column_sums(dual, prices), 1e-300)
-        gain = np.maximum(prices.diagonal(), 0.0)
+        variances = np.maximum(column_sums(dual, prices), 0.0)
+        rounding = 32 * EPS * (1 + np.abs(dual).sum(axis=0))
+        trusted = rounding < _MOST_ROUNDING
+        if self.degree == 1:
+            norms = np.sqrt(variances + rounding)
+            prices /= norms
+            rounding /= norms
+        if tied:
+            prices += linear
+        gain = prices.diagonal().copy()
         np.fill_diagonal(np.abs(prices, out=prices), 0.0)
         # An unpenalised entry's price can be zero only to rounding.
-        prices /= instance.penalty + 32 * EPS * (1 + np.abs(dual).sum(axis=0))
-        best = 1 / np.sqrt(variances) if self.degree == 1 else gain / variances
-        scale = np.minimum(best, 1 / np.maximum(prices.max(axis=0), 1e-100))
-        return scale * (gain - (self.degree - 1) * scale * variances / 2), variances
+        prices /= instance.penalty + rounding
+        scale = trusted / np.maximum(prices.max(axis=0), 1.0)
+        if tied:
+            scale[:] = scale.min()
+        return scale * (gain - (self.degree - 1) * scale * variances / 2), variances, scale
 
-    def _polished(self, instance: RegressionInstance, column: Vector, j: int) -> Vector:
+    def _polished(
+        self, instance: RegressionInstance, column: Vector, j: int, linear: Vector
+    ) -> Vector:
         """The stationary point with the signs of `column`. Scaling alone loses the first order."""
         penalty, polished = instance.penalty[:, j], np.zeros(instance.p)
         support = np.flatnonzero((np.abs(column) > 1e-6) | (penalty == 0))
         support = support[support != j]
         if support.size:
             solve = semidefinite_solver(instance.matrix[np.ix_(support, support)])
-            target, pull = instance.matrix[support, j], penalty[support] * np.sign(column[support])
+            target = instance.matrix[support, j]
+            pull = penalty[support] * np.sign(column[support]) + linear[support]
             fit, shrink, level = solve(target), solve(pull), 1.0
             if self.degree == 1:
                 level = np.sqrt(max(1 - fit @ target, 0.0) / max(1 - shrink @ pull, EPS))

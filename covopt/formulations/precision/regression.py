@@ -6,7 +6,7 @@ variance is Q(v) = vᵀAv, and that column of the precision matrix is v / Q(v).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -35,8 +35,11 @@ class RegressionInstance(Instance):
         return np.maximum(column_sums(solution, times_sparse(self.matrix, solution)), 0.0)
 
 
+Regressions = TypeVar("Regressions", bound=RegressionInstance)
+
+
 @dataclass(frozen=True, eq=False)
-class RegressionProblem(BoundedProblem[RegressionInstance]):
+class RegressionProblem(BoundedProblem[Regressions]):
     """One regression a column, joined into a symmetric estimate.
 
     Parameters
@@ -49,6 +52,7 @@ class RegressionProblem(BoundedProblem[RegressionInstance]):
     """
 
     estimates: ClassVar[Target] = "precision"
+    takes_tilt: ClassVar[bool] = True
     # The default λ in multiples of √(log p / n), and the power of a column's units in its loss.
     multiple: ClassVar[float] = 1.0
     degree: ClassVar[int] = 2
@@ -76,7 +80,7 @@ class RegressionProblem(BoundedProblem[RegressionInstance]):
             lam = chosen["lam"] = lam / float(np.exp(np.log(unit).mean()))
         return entrywise(lam, pilot.labels, "lam"), chosen
 
-    def prepare(self, pilot: Pilot) -> RegressionInstance:
+    def regressions(self, pilot: Pilot) -> RegressionInstance:
         base, deviations = correlation_scale(pilot, "precision"), pilot.deviations()
         penalty, chosen = self.levels(pilot)
         weights: Vector = np.ones(pilot.p)
@@ -98,16 +102,16 @@ class RegressionProblem(BoundedProblem[RegressionInstance]):
         V = cp.Variable(instance.matrix.shape)
         return V, {"diagonal": V[np.diag_indices(instance.p)] == 1}
 
-    def infeasibility(self, instance: RegressionInstance, solution: Matrix) -> float:
+    def infeasibility(self, instance: Regressions, solution: Matrix) -> float:
         return largest(solution.diagonal() - 1)
 
-    def refute(self, instance: RegressionInstance, ray: Array) -> None:
+    def refute(self, instance: Regressions, ray: Array) -> None:
         """A solution that fits a column exactly gives it an infinite precision."""
         exact = np.flatnonzero(instance.variances(ray) < SINGULAR)
         if exact.size and not self.constraints:
             raise _exact_fit(instance, exact)
 
-    def interpret(self, instance: RegressionInstance, solution: Matrix, point: Point) -> Reading:
+    def interpret(self, instance: Regressions, solution: Matrix, point: Point) -> Reading:
         variances = instance.variances(point.solution)
         if (variances < SINGULAR).any():
             raise _exact_fit(instance, np.flatnonzero(variances < SINGULAR))

@@ -47,6 +47,7 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
     """
 
     estimates: ClassVar[Target] = "precision"
+    takes_tilt: ClassVar[bool] = True
 
     lam: float | None = None
     ridge: float = 0.0
@@ -85,8 +86,8 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
         dual = np.zeros_like(instance.matrix)
         dual[np.triu_indices(instance.p)] = -point.duals.get("residual", 0.0)
         dual = symmetric_part(dual)
-        gain = float(np.trace(dual) - instance.lam * np.abs(dual).sum())
-        return max(gain, 0.0) / max(largest(instance.apply(dual)), 1.0)
+        gain = float(np.trace(dual) - instance.lam * np.abs(dual).sum()) + point.tilt.constant
+        return max(gain, 0.0) / max(largest(instance.apply(dual) - point.tilt.matrix), 1.0)
 
     def refute(self, instance: LyapunovInstance, ray: Array) -> None:
         """A symmetric U with AU + UA = 0 shows that no W exists for λ below tr U / Σ|Uᵢⱼ|."""

@@ -18,11 +18,11 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
     unpenalised = not penalty.any()
     if unpenalised and is_positive_definite(shifted(matrix, -SINGULAR)):
         inverse = symmetric_part(np.linalg.inv(matrix))
-        return Attempt(Point(inverse, {"penalty": np.zeros_like(matrix)}), "optimal")
+        return Attempt(Point(inverse, {"sparsity": np.zeros_like(matrix)}), "optimal")
 
     guess, offset = None, -matrix
-    if budget.start and "penalty" in budget.start.duals:
-        guess, offset = budget.start.solution, symmetric_part(budget.start.duals["penalty"])
+    if budget.start and "sparsity" in budget.start.duals:
+        guess, offset = budget.start.solution, symmetric_part(budget.start.duals["sparsity"])
     covariance = definite_start.nearby(matrix, penalty, offset)
     if covariance is None:
         covariance, ray = _search(instance, penalty, budget)
@@ -36,7 +36,7 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
     # Exact on the support, so that the gap is of second order in what error remains.
     multiplier = np.subtract(fit.covariance, matrix, out=fit.covariance)
     np.copysign(instance.penalty, fit.precision, out=multiplier, where=fit.precision != 0)
-    point = Point(fit.precision, {"penalty": multiplier})
+    point = Point(fit.precision, {"sparsity": multiplier})
     return Attempt(point, budget.status(fit.converged), fit.sweeps)
 
 

@@ -56,8 +56,9 @@ def least_l1(
         error = max(gap, largest(primal_error), largest(dual_error))
         if error < least_error:
             best, least_error = point, error
-        # Once the gap has closed, more steps only amplify rounding.
-        if error < _ACCURACY or gap < _ACCURACY / 100:
+        # Once the gap has closed, more steps only amplify rounding. At λ = 0 there is no
+        # interior, and the iterates go on to diverge.
+        if error < _ACCURACY or gap < _ACCURACY / 100 or error > 1e6 * least_error:
             break
         point = _step(point, _newton_system(matrix, point, primal_error, dual_error))
         steps += 1
