@@ -31,18 +31,36 @@ def douglas_rachford(
     way_in: Callable[[Matrix], Matrix],
     start: Matrix,
     pull: float,
+    state: Matrix | None = None,
 ) -> Iterator[Iterate]:
-    """Iterate for ever, from the minimiser `start` of f alone.
+    """Iterate for ever, from the minimiser `start` of f alone, or from an earlier `state`.
 
     `way_in(M)` is the projection of M on the set, less M. `pull` is the first ρ.
     """
-    state, anderson = start, Anderson(start.size, _MEMORY)
+    return proximal_splitting(
+        lambda target, pull: symmetric_part(prox(target, pull)),
+        lambda state, pull: way_in(state),
+        start,
+        pull,
+        state,
+    )
+
+
+def proximal_splitting(
+    prox: Callable[[Matrix, float], Matrix],
+    way_in: Callable[[Matrix, float], Matrix],
+    start: Matrix,
+    pull: float,
+    state: Matrix | None = None,
+) -> Iterator[Iterate]:
+    """The same for f(X) + g(X) over any arrays: `way_in(M, ρ)` is g's proximal point, less M."""
+    state, anderson = start if state is None else state, Anderson(start.size, _MEMORY)
     plain_step: Matrix | None = None
     last_residual = np.inf
     for iteration in count(1):
-        excess = way_in(state)
+        excess = way_in(state, pull)
         inside = state + excess
-        solution = symmetric_part(prox(inside + excess, pull))
+        solution = prox(inside + excess, pull)
         step = solution - inside
         residual = float(np.linalg.norm(step))
         if residual > last_residual and plain_step is not None:

@@ -1,0 +1,102 @@
+"""A sum of norms over nested groups: the penalty of convex banding and of varying banding.
+
+    P(x) = Σₗ ‖Wₗx‖₂,   (Wₗx)ₘ = wₗₘxₘ for m ≤ l
+
+Early entries are in more groups, so they vanish first. Jenatton, Mairal, Obozinski and Bach (2011).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import Mask, Matrix, largest
+from covopt.core.declaration import Expression
+
+_MOST_ITERATIONS = 3000
+# Keeps the reweighting finite where a group vanishes.
+_SMOOTHING = 1e-13
+# Under unequal weights the entries fade geometrically, and never quite reach zero.
+_FADED = 1e-7
+
+
+class Shrunk(NamedTuple):
+    """The proximal point, and a `dual` point u with ⟨u, x⟩ ≤ level·P(x) for every x."""
+
+    point: Matrix
+    dual: Matrix
+
+
+class NestedNorm:
+    """P of each row of a matrix, over the leading entries that `used` marks.
+
+    `weights` is the lower triangular matrix wₗₘ, or None if all are 1. The last answer of `shrink`
+    is kept as the start of the next, which changes its speed and not its meaning.
+    """
+
+    def __init__(self, used: Mask, weights: Matrix | None) -> None:
+        self.used = used
+        self.weights = weights
+        self._squares = None if weights is None else weights**2
+        self._last: Matrix | None = None
+
+    def value(self, rows: Matrix) -> float:
+        squares = rows**2
+        sums = squares.cumsum(axis=1) if self._squares is None else squares @ self._squares.T
+        return float(np.sqrt(sums[self.used]).sum())
+
+    def declare(self, entries: Expression) -> Expression:
+        """P of the used entries of one row, in cvxpy."""
+        import cvxpy as cp
+
+        count = entries.size
+        weights = np.tri(count) if self.weights is None else self.weights
+        return sum(
+            cp.norm(cp.multiply(weights[k, : k + 1], entries[: k + 1])) for k in range(count)
+        )
+
+    def shrink(self, rows: Matrix, level: float, accuracy: float = 1e-9) -> Shrunk:
+        """argmin ½‖x − y‖² + level·P(x) for each row y."""
+        sizes = np.abs(rows) * self.used
+        if self._squares is None or level == 0:
+            point = _one_sweep(sizes, self.used, level)
+            dual = sizes - point
+        else:
+            self._last, dual = _reweight(
+                sizes, self.used, self._squares, level, self._last, accuracy
+            )
+            point = self._last * np.logical_or.accumulate(self._last > _FADED, axis=1)
+        signs = np.sign(rows)
+        return Shrunk(np.where(self.used, signs * point + 0.0, rows), signs * dual)
+
+
+def _one_sweep(sizes: Matrix, used: Mask, level: float) -> Matrix:
+    """With equal weights it is exact to shrink each group in turn, from the smallest."""
+    before, after = sizes.T.copy(), np.zeros(len(sizes))
+    for norms in before:
+        np.hypot(after, norms, out=norms)
+        after = np.maximum(norms - level, 0)
+    factors = np.where(used, 1 - level / np.maximum(before.T, max(level, 1e-300)), 1.0)
+    return np.asarray(sizes * factors[:, ::-1].cumprod(axis=1)[:, ::-1])
+
+
+def _reweight(
+    sizes: Matrix, used: Mask, squares: Matrix, level: float, start: Matrix | None, accuracy: float
+) -> tuple[Matrix, Matrix]:
+    """Iterate x ← y/(1 + c), cₘ = level·Σₗ wₗₘ²/‖Wₗx‖, with momentum on the scale of log x.
+
+    At any x, x∘c = level·Σ Wₗ(Wₗx/‖Wₗx‖) is dual feasible, and stays so if entries are lowered.
+    One sweep over the groups is not exact under unequal weights, and repeated sweeps crawl.
+    """
+    tiny = 1e-3 * _SMOOTHING
+    x = previous = sizes + tiny if start is None else start
+    run = np.zeros((len(sizes), 1))
+    for iteration in range(_MOST_ITERATIONS):
+        pulls = level * (used / np.sqrt(x**2 @ squares.T + _SMOOTHING**2)) @ squares
+        dual = np.minimum(x * pulls, sizes)
+        if iteration and largest(x + dual - sizes) <= accuracy:
+            break
+        new = sizes / (1 + pulls) + tiny
+        turned = ((new - x) * (new - previous) / x).sum(axis=1, keepdims=True) < 0
+        run = np.where(turned, 0, run + 1)
+        x, previous = np.minimum(new * (new / previous) ** (run / (run + 3)), sizes + tiny), new
+    return x, dual
