@@ -3,7 +3,9 @@
 from itertools import combinations
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, special, stats
+
+NODES, WEIGHTS = special.roots_sh_legendre(40)
 
 
 def entrywise(entry, table):
@@ -142,3 +144,87 @@ def pairwise(table, shared="correlation"):
     if shared == "covariance":
         return sample(table)
     return with_scales(entrywise(pearson, table), table, np.var)
+
+
+def normal_cdf(limits, correlations=()):
+    """P(Z ≤ limits), with the correlations in the order 12, 13, …, 23, …
+
+    Plackett's identity lowers the dimension by two, along the line from independence.
+    """
+    matrix = np.zeros((len(limits), len(limits)))
+    matrix[np.triu_indices(len(limits), 1)] = correlations
+    return _normal_cdf(
+        np.array([limits], dtype=float), (matrix + matrix.T + np.eye(len(limits)))[None]
+    )[0]
+
+
+def _normal_cdf(limits, correlation):
+    size = limits.shape[1]
+    total = special.ndtr(limits).prod(axis=1)
+    # The nodes crowd towards the end of the line, where the matrix may be nearly singular.
+    shares, weights = 1 - NODES**3, 3 * NODES**2 * WEIGHTS
+    path = (np.eye(size) + shares[:, None, None, None] * (correlation - np.eye(size))).reshape(
+        -1, size, size
+    )
+    at = np.tile(limits, (len(shares), 1))
+    for pair in map(list, combinations(range(size), 2)):
+        rest = [k for k in range(size) if k not in pair]
+        block, cross = path[:, pair][:, :, pair], path[:, rest][:, :, pair]
+        inverse = np.linalg.inv(block)
+        form = np.einsum("ki,kij,kj->k", at[:, pair], inverse, at[:, pair])
+        rate = np.exp(-form / 2) / (2 * np.pi * np.sqrt(np.linalg.det(block)))
+        if rest:
+            covariance = path[:, rest][:, :, rest] - cross @ inverse @ cross.mT
+            scale = np.sqrt(np.einsum("kii->ki", covariance))
+            shifted = at[:, rest] - np.einsum("kij,kj->ki", cross @ inverse, at[:, pair])
+            rate *= _normal_cdf(shifted / scale, covariance / (scale[:, None] * scale[:, :, None]))
+        total += correlation[:, *pair] * (weights @ rate.reshape(len(shares), -1))
+    return total
+
+
+def bridge(kinds, first, second, r):
+    """The published formulas. `kinds` is two of T, N (ternary), B and C, in that order."""
+    P, q = normal_cdf, np.sqrt(0.5)
+    Phi = special.ndtr
+    a, a2, b, b2 = (cuts[k] if len(cuts) else None for cuts in (first, second) for k in (0, -1))
+    formulas = {
+        "CC": lambda: 2 / np.pi * np.arcsin(r),
+        "BB": lambda: 2 * (P([a, b], r) - Phi(a) * Phi(b)),
+        "BC": lambda: 4 * P([a, 0], q * r) - 2 * Phi(a),
+        "NC": lambda: (
+            4 * P([a2, 0], q * r)
+            - 2 * Phi(a2)
+            + 4 * P([a, a2, 0], [0, q * r, -q * r])
+            - 2 * Phi(a) * Phi(a2)
+        ),
+        "NB": lambda: 2 * P([a2, b], r) * (1 - Phi(a)) - 2 * Phi(a2) * (Phi(b) - P([a, b], r)),
+        "NN": lambda: (
+            2 * P([a2, b2], r) * P([-a, -b], r)
+            - 2 * (Phi(a2) - P([a2, b], r)) * (Phi(b2) - P([a, b2], r))
+        ),
+        "TC": lambda: -2 * P([-a, 0], q) + 4 * P([-a, 0, 0], [q, q * r, r]),
+        "TB": lambda: (
+            2 * (1 - Phi(a)) * Phi(b)
+            - 2 * P([-a, b, 0], [-r, q, -q * r])
+            - 2 * P([-a, b, 0], [0, -q, -q * r])
+        ),
+        "TN": lambda: (
+            -2 * Phi(-b) * Phi(b2)
+            + 2 * P([-b, b2, a], [0, 0, r])
+            + 2 * P([-b, b2, -a, 0], [0, 0, q * r, -r, q * r, -q])
+            + 2 * P([-b, b2, -a, 0], [0, r, q * r, 0, q * r, q])
+        ),
+        "TT": lambda: (
+            -2 * P([-a, -b, 0, 0], [0, q, -q * r, -q * r, q, -r])
+            + 2 * P([-a, -b, 0, 0], [r, q, q * r, q * r, q, r])
+        ),
+    }
+    return formulas[kinds]()
+
+
+def ordinal_bridge(first, second, r):
+    """τ = the chance of a concordant pair of cells, less that of a discordant one."""
+    below = [[normal_cdf([a, b], r) for b in (-40, *second, 40)] for a in (-40, *first, 40)]
+    cells = np.diff(np.diff(below, axis=0), axis=1)
+    rows, columns = (np.sign(np.subtract.outer(range(k), range(k))) for k in cells.shape)
+    return np.einsum("ij,kl,ik,jl", cells, cells, rows, columns)

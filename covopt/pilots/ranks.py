@@ -1,22 +1,21 @@
 """Pilots from ranks. Their correlations are unchanged by any increasing map of a column."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Mask, Matrix
+from covopt.core.arrays import Indices, Mask, Matrix
 from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
-from covopt.core.table import Table
+from covopt.core.table import Labels, Table
 from covopt.pilots.observations import MissingOrPairwise, observations, pilot
 from covopt.pilots.pairs import correlation_from, pair_counts, paired_pilot, shared_moments
-from covopt.pilots.tau import average_ranks, ranking_of, tau_a, tied_share
+from covopt.pilots.tau import average_ranks, ranking_of, tau_a, value_counts
 
 Scale: TypeAlias = Literal["catoni", "unit"]
-
-_LATENT_ADVICE = "The latent pilot allows for them."
 
 
 @pilot("kendall")
@@ -37,11 +36,12 @@ def kendall(table: Any, *, scale: Scale = "catoni", missing: MissingOrPairwise =
         pair of columns shares.
     """
     rows = observations(table, missing)
-    counts = pair_counts(rows)
-    tau = tau_a(rows.values, counts)
+    counts, ranking = pair_counts(rows), ranking_of(rows.values)
+    tau = tau_a(rows.values, ranking, counts)
     matrix = _scaled(np.sin(np.pi / 2 * tau), rows, scale)
     recipe = partial(kendall, scale=scale, missing=missing)
-    return paired_pilot(matrix, rows, counts, recipe, tie_notes(rows), tau=tau)
+    notes = tie_notes(value_counts(ranking, counts.diagonal()), rows.labels)
+    return paired_pilot(matrix, rows, counts, recipe, notes, tau=tau)
 
 
 @pilot("spearman")
@@ -64,18 +64,19 @@ def spearman(
         pair of columns shares.
     """
     rows = observations(table, missing)
-    counts, holes = pair_counts(rows), np.isnan(rows.values)
+    counts, ranking, holes = pair_counts(rows), ranking_of(rows.values), np.isnan(rows.values)
     if holes.any():
         from covopt.pilots.kernels.midranks import shared_rank_moments
 
-        levels = np.where(holes, -1, ranking_of(rows.values).level)
+        levels = np.where(holes, -1, ranking.level)
         moments = shared_rank_moments(np.ascontiguousarray(levels.T, dtype=np.int64))
     else:
-        moments = shared_moments(average_ranks(rows.values), counts)
+        moments = shared_moments(average_ranks(rows.values, ranking), counts)
     rho, notes = correlation_from(*moments, rows.labels)
     matrix = _scaled(2 * np.sin(np.pi / 6 * rho), rows, scale)
     recipe = partial(spearman, scale=scale, missing=missing)
-    return paired_pilot(matrix, rows, counts, recipe, notes + tie_notes(rows), rho=rho)
+    notes += tie_notes(value_counts(ranking, counts.diagonal()), rows.labels)
+    return paired_pilot(matrix, rows, counts, recipe, notes, rho=rho)
 
 
 @pilot("normal-scores")
@@ -94,17 +95,25 @@ def normal_scores(table: Any, *, missing: MissingOrPairwise = "refuse") -> Pilot
         has and correlate over the rows that each pair shares.
     """
     rows = observations(table, missing)
-    counts = pair_counts(rows)
+    counts, ranking = pair_counts(rows), ranking_of(rows.values)
     n = counts.diagonal()
     delta = 1 / (4 * n**0.25 * np.sqrt(np.pi * np.log(n)))
-    scores = scipy.special.ndtri(np.clip(average_ranks(rows.values) / n, delta, 1 - delta))
+    shares = average_ranks(rows.values, ranking) / n
+    scores = scipy.special.ndtri(np.clip(shares, delta, 1 - delta))
     matrix, notes = correlation_from(*shared_moments(scores, counts), rows.labels)
     recipe = partial(normal_scores, missing=missing)
-    return paired_pilot(matrix, rows, counts, recipe, notes + tie_notes(rows))
+    notes += tie_notes(value_counts(ranking, counts.diagonal()), rows.labels)
+    return paired_pilot(matrix, rows, counts, recipe, notes)
 
 
-def tie_notes(rows: Table, among: Mask | bool = True, advice: str = _LATENT_ADVICE) -> list[str]:
-    tied = rows.labels_where(among & (tied_share(rows.values) > 0.05))
+def tie_notes(
+    frequencies: Sequence[Indices],
+    labels: Labels,
+    advice: str = "The latent pilot allows for them.",
+    among: Mask | bool = True,
+) -> list[str]:
+    shares = np.array([f @ (f - 1) / (f.sum() * (f.sum() - 1)) for f in frequencies])
+    tied = [labels[j] for j in np.flatnonzero(among & (shares > 0.05))]
     note = (
         f"Over 5% of the pairs of values are tied in {columns_named(tied)}. "
         f"Ties pull rank correlations towards zero. {advice}"

@@ -40,6 +40,7 @@ class Scratch(NamedTuple):
     scores: Integers
     narrow: Integers
     wide: Integers
+    earlier: Integers
 
 
 @kernel
@@ -61,17 +62,6 @@ def fill_ranking(series: Any, ranking: Ranking) -> None:
 
 
 @part
-def _sign(a: Any, b: Any) -> Any:
-    return np.int8(a > b) - np.int8(a < b)
-
-
-@part
-def _copy(source: Integers, target: Integers) -> None:
-    for j in range(len(source)):
-        target[j] = source[j]
-
-
-@part
 def _flush(partial: Integers, totals: Indices) -> None:
     for j in range(len(totals)):
         totals[j] += partial[j]
@@ -82,13 +72,13 @@ def _flush(partial: Integers, totals: Indices) -> None:
 def _compare_within(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -> None:
     """Add the signs among the rows of one bin of column i to `narrow`."""
     keys, signs = scratch.keys, scratch.narrow
-    smaller = 0
+    narrow, smaller = keys.dtype.type, 0
     for k in range(len(rows)):
-        _copy(ranking.bin[rows[k], :i], keys[k])
-        _copy(ranking.level[rows[k], i:], keys[k, i:])
-        if keys[k, i] != keys[smaller, i]:
+        x, bins, levels = keys[k], ranking.bin[rows[k]], ranking.level[rows[k]]
+        for j in range(len(bins)):
+            x[j] = (bins[j] & scratch.earlier[j]) | (levels[j] & ~scratch.earlier[j])
+        if x[i] != keys[smaller, i]:
             smaller = k
-        own = keys[k]
         # Four rows a pass. Those past `smaller` are replaced by the row itself, which adds 0.
         for first in range(0, smaller, 4):
             a = keys[first]
@@ -96,25 +86,41 @@ def _compare_within(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -
             c = keys[first + 2 if first + 2 < smaller else k]
             d = keys[first + 3 if first + 3 < smaller else k]
             for j in range(len(signs)):
-                x = own[j]
-                signs[j] += _sign(x, a[j]) + _sign(x, b[j]) + _sign(x, c[j]) + _sign(x, d[j])
+                # sign(x − y) = x − clip(y, x − 1, x + 1). The casts keep the lanes narrow.
+                low, high = narrow(x[j] - 1), narrow(x[j] + 1)
+                clipped = min(max(a[j], low), high) + min(max(b[j], low), high)
+                clipped += min(max(c[j], low), high) + min(max(d[j], low), high)
+                signs[j] += 4 * x[j] - clipped
 
 
 @part
-def _compare_across(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -> None:
-    """Add to `wide` the signs between one bin of column i and those before, for later columns.
+def _tabulate(bins: Integers, first: int, rows: Indices, counts: Integers) -> None:
+    """counts[c, j − first] = how many of the rows are in bin c of column j."""
+    whole = len(rows) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b = bins[rows[k], first:], bins[rows[k + 1], first:]
+        c, d = bins[rows[k + 2], first:], bins[rows[k + 3], first:]
+        for j in range(len(a)):
+            counts[np.uintp(a[j]), j] += 1
+            counts[np.uintp(b[j]), j] += 1
+            counts[np.uintp(c[j]), j] += 1
+            counts[np.uintp(d[j]), j] += 1
+    for row in rows[whole:]:
+        a = bins[row, first:]
+        for j in range(len(a)):
+            counts[np.uintp(a[j]), j] += 1
+
+
+@part
+def _compare_across(size: int, later: int, scratch: Scratch) -> None:
+    """Add to `wide` the signs between the `size` tabulated rows and those of earlier bins.
 
     scores[c, j] is the sum of sign(c − bin in column j) over the rows so far.
     """
-    later = ranking.bin.shape[1] - i - 1
-    for row in rows:
-        bins = ranking.bin[row, i + 1 :]
-        for j in range(later):
-            scratch.counts[np.uint32(bins[j]), j] += 1
     lanes = min((later + 15) // 16 * 16, len(scratch.narrow))
     balance, signs = scratch.narrow, scratch.wide
     for j in range(lanes):
-        balance[j] = -len(rows)
+        balance[j] = -size
     for c in range(len(scratch.counts)):
         counts, scores = scratch.counts[c], scratch.scores[c]
         for j in range(lanes):
@@ -126,8 +132,18 @@ def _compare_across(ranking: Ranking, i: int, rows: Indices, scratch: Scratch) -
 
 
 @kernel
-def add_concordance(ranking: Ranking, i: int, scratch: Scratch, totals: Indices) -> None:
+def add_concordance(ranking: Ranking, i: int, bins: int, wide: Integers, totals: Indices) -> None:
     """Column i's share of the sums: the whole is the matrix of `totals` plus its transpose."""
+    lanes, narrow = len(wide), ranking.level.dtype
+    scratch = Scratch(
+        np.zeros((ranking.size, lanes), narrow),
+        np.zeros((bins, lanes), narrow),
+        np.zeros((bins, lanes), narrow),
+        np.zeros(lanes, narrow),
+        np.zeros(lanes, wide.dtype),
+        np.zeros(lanes, narrow),
+    )
+    scratch.earlier[:i] = -1
     order, start = ranking.order[i], 0
     for stop in range(1, len(order) + 1):
         if stop < len(order) and ranking.bin[order[stop], i] == ranking.bin[order[start], i]:
@@ -136,5 +152,6 @@ def add_concordance(ranking: Ranking, i: int, scratch: Scratch, totals: Indices)
         if ranking.level[rows[0], i] != ranking.level[rows[-1], i]:
             _compare_within(ranking, i, rows, scratch)
             _flush(scratch.narrow, totals)
-        _compare_across(ranking, i, rows, scratch)
+        _tabulate(ranking.bin, i + 1, rows, scratch.counts)
+        _compare_across(len(rows), len(totals) - i - 1, scratch)
         _flush(scratch.wide, totals[i + 1 :])
