@@ -5,22 +5,40 @@ import sys
 from collections.abc import Sequence
 
 import covopt
-from covopt.cli import list_command, sample_size_command, solve_command
+from covopt.cli import compare_command, list_command, sample_size_command, solve_command
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError, NoSolutionError, SolverError
 from covopt.core.parameters import headline
 from covopt.core.phrases import printable
+from covopt.core.plugins import load_plugin
 
 # Each module has run(arguments) -> Status, and parses its own arguments.
-COMMANDS = {"list": list_command, "solve": solve_command, "sample-size": sample_size_command}
+COMMANDS = {
+    "list": list_command,
+    "solve": solve_command,
+    "compare": compare_command,
+    "sample-size": sample_size_command,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # Plug-ins are read first, wherever they stand, since a command's options depend on them.
+    plugins = argparse.ArgumentParser(prog="covopt", add_help=False, allow_abbrev=False)
+    plugins.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="Run this Python file first, for the problems, solvers and pilots that it registers. "
+        "It goes with any command, and may be repeated.",
+    )
     parser = argparse.ArgumentParser(
         prog="covopt",
+        parents=[plugins],
+        allow_abbrev=False,
         description=covopt.__doc__,
         epilog="\n".join(
             ["commands:", *(f"  {n:13}{headline(m)}" for n, m in COMMANDS.items()), "", EXPLANATION]
@@ -30,8 +48,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"covopt {covopt.__version__}")
     parser.add_argument("command", choices=COMMANDS, help="see 'covopt COMMAND --help'")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    parsed = parser.parse_args(arguments)
+    early, rest = plugins.parse_known_args(arguments)
+    parsed = parser.parse_args(rest)
     try:
+        for file in early.plugin:
+            load_plugin(file)
         return int(COMMANDS[parsed.command].run(parsed.rest))
     except InputError as error:
         return _fail(str(error), Status.BAD_INPUT)
