@@ -1,47 +1,126 @@
 """Certified estimates of covariance and precision matrices, by convex optimisation."""
 
 from covopt import pilots, structures, theory
+from covopt.comparison import Comparison, compare
 from covopt.core import constraints, registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError, NoSolutionError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
+from covopt.core.network import Network
 from covopt.core.pilot import Pilot
+from covopt.core.plugins import load_plugin
 from covopt.core.problem import BoundedProblem, Point, Problem, StagedProblem
 from covopt.core.result import Result
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.formulations import covariance, likelihood, precision, repair
-from covopt.formulations.covariance import *  # noqa: F403
-from covopt.formulations.likelihood import *  # noqa: F403
-from covopt.formulations.likelihood.penalized import PenalizedMle, ReweightedMle
-from covopt.formulations.precision import *  # noqa: F403
-from covopt.formulations.repair import *  # noqa: F403
+from covopt.formulations.covariance import (
+    Banding,
+    ConvexBanding,
+    GraphBanding,
+    PdThreshold,
+    Tapering,
+    Threshold,
+    VaryingBanding,
+)
+from covopt.formulations.likelihood import (
+    LeastSquares,
+    Mle,
+    MleDelta2S,
+    PenalizedMle,
+    ReweightedMle,
+    likelihood_ratio_test,
+)
+from covopt.formulations.precision import (
+    Aclime,
+    AdaptiveGraphicalLasso,
+    Clime,
+    DantzigSelector,
+    DTrace,
+    GraphicalLasso,
+    NeighborhoodLasso,
+    ReweightedGraphicalLasso,
+    ReweightedNeighborhoodLasso,
+    ScaledLasso,
+    SymmetricClime,
+    Tiger,
+)
+from covopt.formulations.repair import (
+    ClipEigenvalues,
+    NearestCorrelation,
+    NearestPsd,
+    ShiftEigenvalues,
+)
 from covopt.workflows import simulate
+from covopt.workflows.path import Path, path
+from covopt.workflows.resampled_rules import CrossValidation, Stars
+from covopt.workflows.rules import Ebic, EdgeCount
 from covopt.workflows.solve import solve
+from covopt.workflows.stability import compare_graphs, edge_stability
+from covopt.workflows.tune import Tuning, tune
 from covopt.workflows.underlying import to_cvxpy
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Aclime",
+    "AdaptiveGraphicalLasso",
     "Attempt",
+    "Banding",
     "BoundedProblem",
     "Budget",
     "Certificate",
+    "Clime",
+    "ClipEigenvalues",
+    "Comparison",
+    "ConvexBanding",
+    "CrossValidation",
+    "DTrace",
+    "DantzigSelector",
     "Declaration",
+    "Ebic",
+    "EdgeCount",
+    "GraphBanding",
+    "GraphicalLasso",
     "InputError",
     "Instance",
+    "LeastSquares",
+    "Mle",
+    "MleDelta2S",
+    "NearestCorrelation",
+    "NearestPsd",
+    "NeighborhoodLasso",
+    "Network",
     "NoSolutionError",
+    "Path",
+    "PdThreshold",
     "PenalizedMle",
     "Pilot",
     "Point",
     "Problem",
     "Result",
+    "ReweightedGraphicalLasso",
     "ReweightedMle",
+    "ReweightedNeighborhoodLasso",
+    "ScaledLasso",
+    "ShiftEigenvalues",
     "Solver",
     "SolverError",
     "StagedProblem",
+    "Stars",
+    "SymmetricClime",
+    "Tapering",
+    "Threshold",
+    "Tiger",
+    "Tuning",
     "UncertifiedWarning",
+    "VaryingBanding",
+    "compare",
+    "compare_graphs",
     "constraints",
+    "edge_stability",
+    "likelihood_ratio_test",
+    "load_plugin",
+    "path",
     "pilots",
     "registry",
     "simulate",
@@ -49,8 +128,5 @@ __all__ = [
     "structures",
     "theory",
     "to_cvxpy",
+    "tune",
 ]
-__all__ += covariance.__all__
-__all__ += likelihood.__all__
-__all__ += precision.__all__
-__all__ += repair.__all__

@@ -8,6 +8,7 @@ import numpy as np
 
 from covopt.core.arrays import Matrix, is_positive_definite, symmetric_part
 from covopt.core.certificate import Certificate, certify
+from covopt.core.effects import Effect
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target
 from covopt.core.network import Edge, Network
@@ -33,6 +34,7 @@ class Result:
     `solution` is the optimiser that the certificate speaks of. `estimate` is the matrix to use;
     it differs only after a step such as CLIME's symmetrisation. `problem` has the defaults that
     depend on the data filled in, and `details` holds quantities particular to the estimator.
+    `constraints` tells what each added constraint or penalty did.
     """
 
     problem: Estimator
@@ -47,6 +49,7 @@ class Result:
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     stages: tuple["Result", ...] = ()
+    constraints: Mapping[str, Effect] = field(default_factory=dict)
     # The well-scaled problem and point behind the certificate; those of the last stage if staged.
     scaled: tuple[Problem[Any], Instance, Point]
 

@@ -32,14 +32,20 @@ def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
     if name == "auto":
         name, reason = _automatic(problem, instance)
         return Choice(name, registry.solvers[name](), reason)
+    name, solver = solver_named(name)
+    if objection := solver.declines(problem, instance):
+        raise InputError(f"The solver {name!r} declines {problem.name}: {objection}. Try 'auto'.")
+    return Choice(name, solver, "requested")
+
+
+def solver_named(name: str) -> tuple[str, Solver]:
+    """A registered solver, or one that cvxpy has installed, with its proper name."""
     name = name if name in registry.solvers else name.lower()
     solver = registry.solvers[name]() if name in registry.solvers else installed(name)
     if solver is None:
         hint = choices_for(name, ["auto", *registry.solvers])
         raise InputError(f"There is no solver named {name!r}, here or in cvxpy. {hint}")
-    if objection := solver.declines(problem, instance):
-        raise InputError(f"The solver {name!r} declines {problem.name}: {objection}. Try 'auto'.")
-    return Choice(name, solver, "requested")
+    return name, solver
 
 
 def _automatic(problem: Problem[Any], instance: Instance) -> tuple[str, str]:

@@ -14,7 +14,8 @@ from covopt import pilots
 from covopt.core.arrays import Matrix
 from covopt.core.certificate import Certificate, certify
 from covopt.core.declaration import scaled_dual
-from covopt.core.errors import InputError, SolverError, UncertifiedWarning
+from covopt.core.effects import effects_of
+from covopt.core.errors import InputError, NoSolutionError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
 from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot, pairs_named
@@ -137,13 +138,16 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
     reading = problem.interpret(instance, solution, returned)
     defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
     indefinite = definiteness_notes(reading.estimate, problem.estimates)
+    duals = _user_duals(problem, instance, returned)
+    rise = partial(_rise, problem, pilot, certificate)
     return Result(
         problem=replace(problem, **instance.chosen) if instance.chosen else problem,
         pilot=pilot,
         solution=solution,
         estimate=reading.estimate,
         certificate=certificate,
-        duals=_user_duals(problem, instance, returned),
+        duals=duals,
+        constraints=effects_of(problem, instance, returned, duals, rise),
         solver=choice.name,
         solver_reason=choice.reason,
         run=run,
@@ -151,6 +155,15 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
         details=reading.details,
         scaled=(problem, instance, returned),
     )
+
+
+def _rise(problem: Estimator, pilot: Pilot, certificate: Certificate, name: str) -> float:
+    """What the objective gains when one added constraint or penalty is left out."""
+    try:
+        freed = solve(problem.without(name), pilot, tol=certificate.tol)
+    except NoSolutionError:
+        return np.inf
+    return certificate.objective - freed.objective
 
 
 class _Judged(NamedTuple):
