@@ -51,12 +51,12 @@ from covopt.formulations.repair import (
     ShiftEigenvalues,
 )
 from covopt.workflows import simulate
-from covopt.workflows.path import Path, path
-from covopt.workflows.resampled_rules import CrossValidation, Stars
-from covopt.workflows.rules import Ebic, EdgeCount
 from covopt.workflows.solve import solve
-from covopt.workflows.stability import compare_graphs, edge_stability
-from covopt.workflows.tune import Tuning, tune
+from covopt.workflows.tuning.path import Path, path
+from covopt.workflows.tuning.resampled_rules import CrossValidation, Stars
+from covopt.workflows.tuning.rules import Ebic, EdgeCount
+from covopt.workflows.tuning.stability import compare_graphs, edge_stability
+from covopt.workflows.tuning.tune import Tuning, tune
 from covopt.workflows.underlying import to_cvxpy
 
 __version__ = "0.1.0"

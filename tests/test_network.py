@@ -4,7 +4,7 @@ import pytest
 
 import covopt
 from covopt.core.network import Network
-from covopt.workflows.stability import compare_graphs
+from covopt.workflows.tuning.stability import compare_graphs
 
 MATRIX = np.array([[4.0, -1, 0, 0.2], [-1, 1, 0.6, 0], [0, 0.6, 9, 0], [0.2, 0, 0, 1]])
 NETWORK = Network(MATRIX, tuple("abcd"), "precision")

@@ -13,9 +13,9 @@ from inputs import chain
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import covopt
-from covopt.workflows.parallel import Workers
-from covopt.workflows.stability import edge_stability
-from covopt.workflows.tune import tune
+from covopt.workflows.tuning.parallel import Workers
+from covopt.workflows.tuning.stability import edge_stability
+from covopt.workflows.tuning.tune import tune
 
 TABLE = chain(100, 8)
 
@@ -75,7 +75,7 @@ def test_dask_cluster_agrees_with_one_process():
 
 
 def test_no_progress_bar_off_a_terminal(capsys, monkeypatch):
-    monkeypatch.setattr("covopt.workflows.parallel._QUIET_SECONDS", 0)
+    monkeypatch.setattr("covopt.workflows.tuning.parallel._QUIET_SECONDS", 0)
     outputs()
     assert capsys.readouterr() == ("", "")
 

@@ -7,9 +7,9 @@ from inputs import chain, correlation, covariance, factor
 
 import covopt
 from covopt import pilots
-from covopt.workflows.resampled_rules import CrossValidation, Stars
-from covopt.workflows.stability import edge_stability
-from covopt.workflows.tune import tune
+from covopt.workflows.tuning.resampled_rules import CrossValidation, Stars
+from covopt.workflows.tuning.stability import edge_stability
+from covopt.workflows.tuning.tune import tune
 
 TABLE = chain(150, 10, seed=2) * np.logspace(-1, 1, 10)
 STANDARD = TABLE / TABLE.std(axis=0)

@@ -18,9 +18,9 @@ from covopt.io.outputs import FILES, check_destination, write_result
 from covopt.io.sources import DataOptions
 from covopt.structures import Structure
 from covopt.workflows.definiteness import REPAIRS
-from covopt.workflows.rules import rules
 from covopt.workflows.solve import solve
-from covopt.workflows.tune import tune
+from covopt.workflows.tuning.rules import rules
+from covopt.workflows.tuning.tune import tune
 
 
 def run(arguments: Sequence[str]) -> Status:

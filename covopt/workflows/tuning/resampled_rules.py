@@ -14,12 +14,12 @@ from covopt.core.parameters import require_count
 from covopt.core.phrases import listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
-from covopt.workflows.continuation import Effort
-from covopt.workflows.family import Family
-from covopt.workflows.grid import grid_of
 from covopt.workflows.losses import LOSSES, Judge, Loss, common_scale
-from covopt.workflows.resampling import Rows
-from covopt.workflows.rules import Failure, Rule, Scores, Survey, rules
+from covopt.workflows.tuning.continuation import Effort
+from covopt.workflows.tuning.family import Family
+from covopt.workflows.tuning.grid import grid_of
+from covopt.workflows.tuning.resampling import Rows
+from covopt.workflows.tuning.rules import Failure, Rule, Scores, Survey, rules
 
 Measure = Callable[[Result], Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import covopt.workflows.resampled_rules  # noqa: F401  # registers "cv" and "stars"
+import covopt.workflows.tuning.resampled_rules  # noqa: F401  # registers "cv" and "stars"
 from covopt.core.errors import InputError
 from covopt.core.network import Network
 from covopt.core.parameters import REQUIRED, parameters_of
@@ -14,13 +14,13 @@ from covopt.core.phrases import choices_for, counted, listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.summary import aligned
-from covopt.workflows.continuation import Effort
 from covopt.workflows.definiteness import RepairChoice
-from covopt.workflows.family import Family
-from covopt.workflows.parallel import Workers
-from covopt.workflows.path import warn_if_uncertified
-from covopt.workflows.rules import Rule, Scores, Survey, rules
 from covopt.workflows.solve import as_pilot
+from covopt.workflows.tuning.continuation import Effort
+from covopt.workflows.tuning.family import Family
+from covopt.workflows.tuning.parallel import Workers
+from covopt.workflows.tuning.path import warn_if_uncertified
+from covopt.workflows.tuning.rules import Rule, Scores, Survey, rules
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -14,9 +14,9 @@ from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Problem
 from covopt.core.result import Result
 from covopt.core.solver import Budget
-from covopt.workflows.continuation import Continuation, Effort
 from covopt.workflows.definiteness import repair_problem, repaired
 from covopt.workflows.solve import solve_within
+from covopt.workflows.tuning.continuation import Continuation, Effort
 
 
 class Fit(NamedTuple):

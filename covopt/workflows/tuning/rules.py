@@ -13,10 +13,10 @@ from covopt.core.network import Network
 from covopt.core.parameters import parameters_of, require_count, require_nonnegative
 from covopt.core.registry import Registry
 from covopt.core.result import Result
-from covopt.workflows.family import Family
-from covopt.workflows.grid import grid_of, narrowed
 from covopt.workflows.losses import Judge, common_scale
-from covopt.workflows.parallel import Workers, with_progress
+from covopt.workflows.tuning.family import Family
+from covopt.workflows.tuning.grid import grid_of, narrowed
+from covopt.workflows.tuning.parallel import Workers, with_progress
 
 rules = Registry("tuning rule")
 

@@ -14,11 +14,11 @@ from covopt.core.phrases import counted
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.table import order_of
-from covopt.workflows.continuation import Effort
-from covopt.workflows.parallel import Workers
-from covopt.workflows.resampling import Rows
-from covopt.workflows.rules import Failure
 from covopt.workflows.solve import as_pilot, solve, solve_within
+from covopt.workflows.tuning.continuation import Effort
+from covopt.workflows.tuning.parallel import Workers
+from covopt.workflows.tuning.resampling import Rows
+from covopt.workflows.tuning.rules import Failure
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,12 +9,12 @@ from covopt.core.errors import UncertifiedWarning
 from covopt.core.phrases import listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
-from covopt.workflows.continuation import Effort
 from covopt.workflows.definiteness import RepairChoice
-from covopt.workflows.family import Family
-from covopt.workflows.grid import grid_of
-from covopt.workflows.parallel import with_progress
 from covopt.workflows.solve import as_pilot
+from covopt.workflows.tuning.continuation import Effort
+from covopt.workflows.tuning.family import Family
+from covopt.workflows.tuning.grid import grid_of
+from covopt.workflows.tuning.parallel import with_progress
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from covopt.core.instance import correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
 from covopt.core.table import as_numbers
 from covopt.formulations.precision.infeasible import SINGULAR, duplicate_pairs
-from covopt.workflows.family import Family
+from covopt.workflows.tuning.family import Family
 
 # The first steps stay near the guess, since dense fits are slow; the last reach any units.
 _STEPS = (2, 2, 2, 2, 4, 4, 16, 16, 256, 256, 256, 256, 256)
