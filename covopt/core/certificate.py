@@ -24,7 +24,8 @@ class Certificate:
 
     With `kind` "bound" the dual point was made feasible, so the lower bound is proved. With
     "residual" it holds up to the KKT residuals of the conic form, which `infeasibility` includes.
-    `scope` is the set over which the answer is optimal.
+    `scope` is the set over which the answer is optimal, and `conditional_on` names anything fitted
+    that the claim takes as given.
     """
 
     certified: bool
@@ -37,11 +38,13 @@ class Certificate:
     kind: Literal["bound", "residual"]
     scope: Literal["global", "delta2s", "local"] = "global"
     global_lower_bound: float | None = None
+    conditional_on: str | None = None
 
     def __str__(self) -> str:
+        condition = f", conditional on {self.conditional_on}" if self.conditional_on else ""
         return (
             f"{'certified' if self.certified else 'NOT certified'} to {self.tol:g} "
-            f"({self.kind}, scope {self.scope}): relative gap {self.relative_gap:.1e}, "
+            f"({self.kind}, scope {self.scope}{condition}): relative gap {self.relative_gap:.1e}, "
             f"infeasibility {self.infeasibility:.1e}"
         )
 

@@ -111,7 +111,6 @@ def read_fit(instance: LikelihoodInstance, solution: Matrix, restricted: bool) -
     notes = {
         "S is singular, so there is no deviance and no bound, and the objective has "
         "log det Diag(S) in place of log det S.": instance.model is None,
-        f"The certificate is conditional on {mean.condition}.": mean.condition,
         f"On the boundary, at zero: {counted(int(held.sum()), 'parameter')}. The standard errors "
         "of the others take those as known, and χ² p-values are only approximate.": held.any(),
         "Degrees of freedom, p-value, AIC, BIC and standard errors are those of the structure "

@@ -47,6 +47,7 @@ def with_global_bound(
     return replace(
         certificate,
         global_lower_bound=bound if applies else None,
+        conditional_on=instance.mean.condition,
     )
 
 
