@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -37,13 +37,15 @@ class FloorProblem(BoundedProblem[Floored]):
     The declaration must name the constraint X ⪰ εI "floor".
     """
 
+    takes_tilt: ClassVar[bool] = True
+
     @abstractmethod
     def prox(self, instance: Floored, target: Matrix, pull: float) -> Matrix:
         """argmin f(X) + (pull/2)‖X − target‖², with the entrywise constraints part of f."""
 
     @abstractmethod
     def dual_value(self, instance: Floored, multiplier: Matrix) -> float:
-        """The Lagrangian's minimum over X, for a positive semidefinite multiplier."""
+        """The minimum of f(X) − ⟨M, X − εI⟩, for any symmetric M: the multiplier less any tilt."""
 
     def unconstrained(self, instance: Floored) -> Matrix:
         """The minimiser of f without the floor."""
@@ -57,9 +59,16 @@ class FloorProblem(BoundedProblem[Floored]):
         """The multipliers of all declared constraints, given that of the floor under `prox`'s f."""
         return {"floor": multiplier}
 
+    def feasible_multiplier(self, instance: Floored, point: Point) -> Matrix:
+        """The point's multiplier of the floor, moved to where it gives a bound."""
+        return semidefinite(point.duals.get("floor", np.zeros_like(instance.matrix)))
+
     def lower_bound(self, instance: Floored, point: Point) -> float:
-        multiplier = point.duals.get("floor", np.zeros_like(instance.matrix))
-        return self.dual_value(instance, semidefinite(multiplier))
+        multiplier, tilt = self.feasible_multiplier(instance, point), point.tilt
+        if not tilt:
+            return self.dual_value(instance, multiplier)
+        at_floor = tilt.at(instance.floor * np.eye(instance.p))
+        return self.dual_value(instance, multiplier - tilt.matrix) + at_floor
 
     def infeasibility(self, instance: Floored, solution: Matrix) -> float:
         return max(largest(solution - solution.T), floor_deficit(solution, instance.floor))

@@ -25,7 +25,7 @@ _BLOCK = 64
 
 def latent_correlation(tau: Matrix, margins: Sequence[Margin]) -> Matrix:
     """The ρ with F(ρ) = τ for every pair, or ±LIMIT where τ lies beyond F's range."""
-    rho = np.sin(np.pi / 2 * tau)  # right for two continuous columns
+    rho: Matrix = np.sin(np.pi / 2 * tau)  # right for two continuous columns
     order = np.argsort([not len(margin.cuts) for margin in margins], kind="stable")
     if with_cuts := sum(len(margin.cuts) > 0 for margin in margins):
         ordered, grid = [margins[j] for j in order], np.ix_(order, order)
@@ -88,7 +88,7 @@ def _by_panels(slopes: Slopes, first: Indices, second: Indices, misses: Vector) 
                 break
 
     map_blocks(work, len(misses), max(1, 4096 // slopes.steps.shape[1] ** 2))
-    return signs * sizes
+    return np.asarray(signs * sizes)
 
 
 def _integral(nodes: Vector, values: Matrix) -> Matrix:

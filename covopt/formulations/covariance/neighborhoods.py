@@ -13,8 +13,8 @@ import numpy as np
 
 from covopt.core.arrays import Indices, Matrix, inner, largest
 from covopt.core.declaration import Expression, Variable
+from covopt.formulations.covariance.effort import most_iterations
 
-_MOST_ITERATIONS = 5000
 _MOST_SPLITS = 30
 
 
@@ -38,7 +38,7 @@ class NeighborhoodNorm:
     def _totals(self, values: Matrix) -> Matrix:
         size = self._shape[0] * self._shape[1]
         totals = np.bincount(self._shells.ravel(), values.ravel(), size + 1)
-        return totals[:-1].reshape(self._shape)
+        return np.asarray(totals[:-1].reshape(self._shape), dtype=float)
 
     def _pooled(self, matrix: Matrix) -> Matrix:
         from covopt.formulations.covariance.pooling import pooled_rms
@@ -63,7 +63,7 @@ class NeighborhoodNorm:
         """argmin ½‖X − target‖² + level·norm(X), by accelerated proximal gradient steps on V."""
         ahead = half = self._half
         run = 0
-        for _ in range(_MOST_ITERATIONS):
+        for _ in range(most_iterations(target.size)):
             moved = (target + (ahead - ahead.T)) / 2
             new = moved * self._kept(moved, level / 2)
             step, advance, half = new - ahead, new - half, new

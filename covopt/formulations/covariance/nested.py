@@ -11,8 +11,8 @@ import numpy as np
 
 from covopt.core.arrays import Mask, Matrix, largest
 from covopt.core.declaration import Expression
+from covopt.formulations.covariance.effort import most_iterations
 
-_MOST_ITERATIONS = 3000
 # Keeps the reweighting finite where a group vanishes.
 _SMOOTHING = 1e-13
 # Under unequal weights the entries fade geometrically, and never quite reach zero.
@@ -61,9 +61,14 @@ class NestedNorm:
             point = _one_sweep(sizes, self.used, level)
             dual = sizes - point
         else:
-            self._last, dual = _reweight(
-                sizes, self.used, self._squares, level, self._last, accuracy
+            # Leading entries that their own groups absorb are zero. Iterating would only creep there.
+            active = np.logical_or.accumulate(
+                sizes**2 > level**2 * self._squares.diagonal(), axis=1
             )
+            self._last, dual = _reweight(
+                sizes * active, self.used & active, self._squares, level, self._last, accuracy
+            )
+            dual = np.where(active, dual, sizes)
             point = self._last * np.logical_or.accumulate(self._last > _FADED, axis=1)
         signs = np.sign(rows)
         return Shrunk(np.where(self.used, signs * point + 0.0, rows), signs * dual)
@@ -88,9 +93,9 @@ def _reweight(
     One sweep over the groups is not exact under unequal weights, and repeated sweeps crawl.
     """
     tiny = 1e-3 * _SMOOTHING
-    x = previous = sizes + tiny if start is None else start
+    x = previous = sizes + tiny if start is None else np.minimum(start, sizes + tiny)
     run = np.zeros((len(sizes), 1))
-    for iteration in range(_MOST_ITERATIONS):
+    for iteration in range(most_iterations(sizes.size + squares.size)):
         pulls = level * (used / np.sqrt(x**2 @ squares.T + _SMOOTHING**2)) @ squares
         dual = np.minimum(x * pulls, sizes)
         if iteration and largest(x + dual - sizes) <= accuracy:

@@ -80,10 +80,10 @@ class OptionalFloor(FloorProblem[Patterned]):
         own = super().infeasibility(instance, solution) if floored else 0.0
         return max(own, largest(solution - solution.T), largest(solution[instance.zeros]))
 
-    def lower_bound(self, instance: Patterned, point: Point) -> float:
+    def feasible_multiplier(self, instance: Patterned, point: Point) -> Matrix:
         if self.min_eigenvalue is None:
-            return self.dual_value(instance, np.zeros_like(instance.matrix))
-        return super().lower_bound(instance, point)
+            return np.zeros_like(instance.matrix)
+        return super().feasible_multiplier(instance, point)
 
     def restore(self, instance: Patterned, solution: Matrix) -> Matrix:
         solution = np.where(instance.zeros, 0.0, solution)

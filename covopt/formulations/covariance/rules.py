@@ -111,7 +111,7 @@ class Folded(Rule):
         (s, a), size = self.knots, np.abs(self.z)
         between = ((a - s) * size - a * self.level) / (a - s - 1)
         shrunk = np.maximum(np.maximum(size - self.level, between), 0)
-        return np.sign(self.z) * np.minimum(shrunk, size) + 0.0
+        return np.asarray(np.sign(self.z) * np.minimum(shrunk, size) + 0.0)
 
     def penalty(self, x: Array) -> float:
         s, a = self.knots

@@ -1,13 +1,13 @@
 """Generalised thresholding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, largest
+from covopt.core.arrays import Matrix, inner, largest
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance
@@ -57,6 +57,8 @@ class Threshold(BoundedProblem[RuleInstance]):
         The η of the adaptive lasso, whose penalty is l·min((l/|Aᵢⱼ|)^η, 10⁴)·|Xᵢⱼ|.
     """
 
+    takes_tilt: ClassVar[bool] = True
+
     lam: float | Matrix | None = None
     rule: RuleName = "soft"
     level: Literal["correlation", "adaptive", "universal"] = "correlation"
@@ -103,7 +105,13 @@ class Threshold(BoundedProblem[RuleInstance]):
         return largest(solution - solution.T)
 
     def lower_bound(self, instance: RuleInstance, point: Point) -> float:
-        return instance.rule.lower_bound()
+        """A tilt t only moves the entries: ½(x − z)² + tx = ½(x − (z − t))² + t(z − t/2)."""
+        rule = instance.rule
+        if not point.tilt:
+            return rule.lower_bound()
+        t = np.ravel(point.tilt.matrix)
+        moved = replace(rule, z=rule.z - t)
+        return moved.lower_bound() + inner(t, rule.z - t / 2) + point.tilt.constant
 
     def interpret(self, instance: RuleInstance, solution: Matrix, point: Point) -> Reading:
         notes = []

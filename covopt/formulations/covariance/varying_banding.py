@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from covopt.core import registry
+from covopt.core.additions import Rule
 from covopt.core.arrays import (
     Matrix,
     floor_deficit,
@@ -18,7 +19,7 @@ from covopt.core.arrays import (
     shortfall,
 )
 from covopt.core.declaration import Declaration
-from covopt.core.errors import NoSolutionError
+from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
@@ -62,6 +63,7 @@ class VaryingBanding(BoundedProblem[FactorInstance]):
     """
 
     estimates: ClassVar[Target] = "precision"
+    takes_tilt: ClassVar[bool] = True
 
     lam: float | None = None
     weighted: bool = False
@@ -69,6 +71,11 @@ class VaryingBanding(BoundedProblem[FactorInstance]):
 
     def validate(self) -> None:
         require_nonnegative(lam=self.lam)
+        if any(isinstance(added, Rule) for added in self.constraints.values()):
+            raise InputError(
+                "Ready-made constraints speak of the precision matrix, but the variable of "
+                "varying-banding is its factor L. Constrain that: subject_to(name=lambda L: ...)."
+            )
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         """From the largest slope off the diagonal, at the diagonal solution."""
@@ -140,17 +147,23 @@ class VaryingBanding(BoundedProblem[FactorInstance]):
         """
         factor = np.tril(point.solution)
         products = factor @ instance.matrix
-        slopes = -2 * np.tril(products, -1)
+        tilt = np.tril(np.broadcast_to(point.tilt.matrix, factor.shape))
+        gradient = 2 * products + tilt
+        slopes = -np.tril(gradient, -1)
         dual = instance.norm.shrink(factor + slopes, instance.lam).dual
         if instance.whitener is not None:
-            best = linear_minimiser(instance.whitener, dual)
-            return self.objective(replace(instance, lam=0.0), best) + inner(dual, best)
-        if (products.diagonal() <= 0).any():
+            best = linear_minimiser(instance.whitener, dual + tilt)
+            linear = inner(dual, best) + point.tilt.at(best)
+            return self.objective(replace(instance, lam=0.0), best) + linear
+        if (gradient.diagonal() <= 0).any():
             return -np.inf
         # Each entry has a group of its own with weight 1, which takes up what U leaves.
         scales = instance.lam / (instance.lam + np.abs(slopes - dual).max(axis=1))
+        if point.tilt:  # it ties the rows together, so they share one scale
+            scales[:] = scales.min()
         quadratics = (products * factor).sum(axis=1)
-        return float((2 + 2 * np.log(scales * products.diagonal()) - scales**2 * quadratics).sum())
+        rows = 2 + 2 * np.log(scales * gradient.diagonal() / 2) - scales**2 * quadratics
+        return float(rows.sum() + scales.min() * point.tilt.constant)
 
     def interpret(self, instance: FactorInstance, solution: Matrix, point: Point) -> Reading:
         reach = np.arange(instance.p) - (solution != 0).argmax(axis=1)

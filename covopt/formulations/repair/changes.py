@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -15,7 +16,8 @@ _REPORTED = 10
 _IN_A_NOTE = 3
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     """One entry before and after a repair, in the estimate's units."""
 
     row: Hashable

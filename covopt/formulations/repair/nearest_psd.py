@@ -20,6 +20,7 @@ from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot, Unknown
+from covopt.core.problem import Point
 from covopt.formulations.floor import FloorInstance, covariance_scale
 from covopt.formulations.repair.changes import Repair
 
@@ -127,14 +128,22 @@ class NearestPsd(Repair[ProjectionInstance]):
 
     def dual_value(self, instance: ProjectionInstance, multiplier: Matrix) -> float:
         """⟨Z, εI − A⟩ + min over e of cost(e) − ⟨z, e⟩, with z the parts of Z."""
-        if instance.pilot.unknown is not None:
-            # The Lagrangian is bounded only if Z vanishes on the free entries.
-            multiplier = instance.known(multiplier)
-            multiplier = shifted(multiplier, floor_deficit(multiplier))
         pushes = self._parts(multiplier)
         best = self._best_parts(pushes, instance.weight)
         pairing = inner(multiplier, shifted(instance.matrix, -instance.floor))
-        return max(0.0, self._cost(best, instance.weight) - inner(pushes, best) - pairing)
+        return self._cost(best, instance.weight) - inner(pushes, best) - pairing
+
+    def feasible_multiplier(self, instance: ProjectionInstance, point: Point) -> Matrix:
+        multiplier = super().feasible_multiplier(instance, point)
+        if instance.pilot.unknown is None:
+            return multiplier
+        # The Lagrangian is bounded only if Z cancels the tilt on the free entries.
+        multiplier = np.where(instance.pilot.unknown, point.tilt.matrix, multiplier)
+        return shifted(multiplier, floor_deficit(multiplier))
+
+    def lower_bound(self, instance: ProjectionInstance, point: Point) -> float:
+        bound = super().lower_bound(instance, point)
+        return bound if point.tilt else max(bound, 0.0)
 
     def prox(self, instance: ProjectionInstance, target: Matrix, pull: float) -> Matrix:
         push, weight = instance.known(pull * (target - instance.matrix)), pull + instance.weight

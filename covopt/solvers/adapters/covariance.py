@@ -1,15 +1,17 @@
 """Thresholding and banding. With a floor, they go to the splitting that all floors share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, shifted
+from covopt.core.arrays import Matrix, largest, shifted
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.formulations.covariance.optional_floor import OptionalFloor, PatternInstance
+from covopt.formulations.covariance.banding import LagWeighted, TaperInstance
+from covopt.formulations.covariance.group_penalty import GroupInstance, GroupPenalized
 from covopt.formulations.covariance.threshold import RuleInstance, Threshold
 from covopt.formulations.covariance.varying_banding import (
     FactorInstance,
@@ -17,6 +19,7 @@ from covopt.formulations.covariance.varying_banding import (
     linear_minimiser,
     whitener_of,
 )
+from covopt.solvers.adapters.floor import solve_by_splitting
 from covopt.solvers.dispatch import native
 from covopt.solvers.native.splitting import proximal_splitting
 from covopt.solvers.stopping import until_converged
@@ -27,11 +30,30 @@ def solve_entrywise(problem: Threshold, instance: RuleInstance, budget: Budget) 
     return Attempt(Point(instance.rule.minimiser().reshape(instance.p, instance.p)), "optimal", 1)
 
 
-@native(OptionalFloor, "the proximal map", when=lambda problem: problem.min_eigenvalue is None)
-def solve_by_shrinking(
-    problem: OptionalFloor[Any], instance: PatternInstance, budget: Budget
-) -> Attempt:
+@native(LagWeighted, "the closed form", when=lambda problem: problem.min_eigenvalue is None)
+def solve_by_weighting(problem: LagWeighted, instance: TaperInstance, budget: Budget) -> Attempt:
     return Attempt(Point(problem.unconstrained(instance)), "optimal", 1)
+
+
+@native(GroupPenalized, "the proximal map")
+def solve_by_shrinking(
+    problem: GroupPenalized[Any], instance: GroupInstance, budget: Budget
+) -> Attempt:
+    """The answer without the floor comes first, since it often meets the floor."""
+    free = replace(problem, min_eigenvalue=None)  # type: ignore[call-arg]
+    attempt = until_converged(free, instance, budget, _shrunk(problem, instance))
+    if problem.min_eigenvalue is None or budget.expired():
+        return attempt
+    return solve_by_splitting(problem, instance, budget)
+
+
+def _shrunk(problem: GroupPenalized[Any], instance: GroupInstance) -> Iterator[tuple[Point, float]]:
+    """Each call of the map does a bounded amount of work, and goes on from the last."""
+    previous = np.full_like(instance.matrix, np.inf)
+    while True:
+        solution = problem.unconstrained(instance)
+        yield Point(solution), largest(solution - previous)
+        previous = solution
 
 
 @native(VaryingBanding, "Douglas-Rachford splitting")

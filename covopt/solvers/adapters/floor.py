@@ -1,5 +1,6 @@
 """Problems with an eigenvalue floor: by splitting, or by a faster method where there is one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from covopt.formulations.repair.nearest_psd import NearestPsd, ProjectionInstanc
 from covopt.solvers.dispatch import native
 from covopt.solvers.native.correlation_newton import nearest_semidefinite
 from covopt.solvers.native.splitting import douglas_rachford
+from covopt.solvers.stopping import until_converged
 
-_MOST_ITERATIONS = 20_000
+_REFUTE_EVERY = 100
 
 
 def _point(problem: FloorProblem[Any], instance: FloorInstance, X: Matrix, Z: Matrix) -> Point:
@@ -37,32 +39,22 @@ def solve_by_splitting(
     start = problem.unconstrained(instance)
     if unmoved := _unmoved(problem, instance, start):
         return unmoved
+    return until_converged(problem, instance, budget, _split(problem, instance, start))
+
+
+def _split(
+    problem: FloorProblem[Any], instance: FloorInstance, start: Matrix
+) -> Iterator[tuple[Point, float]]:
     iterates = douglas_rachford(
         lambda target, pull: problem.prox(instance, target, pull),
         lambda state: shortfall(state, instance.floor),
         start,
         problem.typical_curvature(instance),
     )
-    accuracy = min(budget.tol, 1e-6)
     for count, (solution, multiplier, residual) in enumerate(iterates, start=1):
-        point, converged = _point(problem, instance, solution, multiplier), False
-        if residual <= accuracy:
-            # The residual says little about the gap, so look at that before stopping.
-            gap = _gap(problem, instance, point)
-            converged, accuracy = gap <= budget.tol / 10, residual / 4
-        if count % 100 == 0:
+        if count % _REFUTE_EVERY == 0:
             problem.refute(instance, multiplier)
-        if converged or budget.expired() or count == _MOST_ITERATIONS or residual < 1e-14:
-            break
-    return Attempt(point, budget.status(converged), count)
-
-
-def _gap(problem: FloorProblem[Any], instance: FloorInstance, point: Point) -> float:
-    """The relative gap after restoring, or more while the floor is still missed."""
-    restored = problem.restore(instance, point.solution)
-    objective = problem.objective(instance, restored)
-    gap = abs(objective - problem.lower_bound(instance, point)) / max(objective, 0.1)
-    return max(gap, 1e3 * problem.infeasibility(instance, restored))
+        yield _point(problem, instance, solution, multiplier), residual
 
 
 @native(
