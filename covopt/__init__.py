@@ -50,6 +50,7 @@ from covopt.formulations.repair import (
     NearestPsd,
     ShiftEigenvalues,
 )
+from covopt.report import plots
 from covopt.workflows import simulate
 from covopt.workflows.solve import solve
 from covopt.workflows.tuning.path import Path, path
@@ -122,6 +123,7 @@ __all__ = [
     "load_plugin",
     "path",
     "pilots",
+    "plots",
     "registry",
     "simulate",
     "solve",
