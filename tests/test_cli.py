@@ -184,3 +184,32 @@ def test_problem_files(cli, ending, status, message):
     found, text = cli("solve", "jobs/job.toml")
     assert found == status
     assert message in text
+
+
+def test_a_workbook_with_a_mask_in_another_format(cli):
+    with pd.ExcelWriter("book.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="returns")
+        MATRIX.to_excel(book, sheet_name="stressed")
+    held = MATRIX.abs() < 0.3
+    held.iloc[::-1, ::-1].to_excel("held.xlsx")
+    options = ["--sheet", "stressed", "--fixed", "held.xlsx", "--out", "out"]
+    assert cli("solve", "nearest-correlation", "book.xlsx", *options)[0] == 0
+    expected = covopt.solve(covopt.NearestCorrelation(fixed=held), MATRIX)
+    np.testing.assert_allclose(written(), expected.estimate, atol=1e-9)
+
+
+def test_a_parameter_file_is_never_replaced_even_through_a_link(cli):
+    MATRIX.abs().to_csv("lam.csv")
+    Path("out").mkdir()
+    Path("out/edges.csv").symlink_to(Path("lam.csv").resolve())
+    status, text = cli("solve", "pd-threshold", "table.csv", "--lam", "lam.csv", "--out", "out")
+    assert status == 2
+    assert "would replace the input lam.csv" in text
+
+
+@pytest.mark.parametrize("column", ["word", 1.0, np.nan], ids=["note", "constant", "missing"])
+def test_labels_stay_text_in_a_terminal(cli, column):
+    FRAME.assign(**{"\x1b[2J\u202ex": column}).to_csv("t.csv", index=False)
+    _, text = cli("solve", "threshold", "t.csv")
+    assert r"\x1b[2J\u202ex" in text
+    assert "\x1b" not in text

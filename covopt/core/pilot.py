@@ -136,9 +136,15 @@ def checked_symmetric(square: Table, what: str) -> Table:
     relative = asymmetry(values)
     i, j = np.unravel_index(relative.argmax(), relative.shape)
     if relative[i, j] > _ROUNDING:
+        is_triangle = not (np.triu(values, 1).any() and np.tril(values, -1).any())
+        remedy = (
+            "To give one triangle, mirror it; in a file, leave the other empty instead of zero."
+            if is_triangle
+            else "Correct it, or average the matrix with its transpose."
+        )
         raise InputError(
             f"{what} is not symmetric: entry ({labels[i]!r}, {labels[j]!r}) is "
-            f"{values[i, j]:.8g} and its mirror image is {values[j, i]:.8g}."
+            f"{values[i, j]:.8g} and its mirror image is {values[j, i]:.8g}. {remedy}"
         )
     note = f"{what} was asymmetric by rounding ({relative[i, j]:.0e}); its triangles were averaged."
     return Table(symmetric_part(values), labels, (*square.notes, note))

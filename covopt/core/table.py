@@ -41,6 +41,7 @@ def as_table(data: Any, what: str = "The data") -> Table:
 
 def as_square(data: Any, what: str) -> Table:
     """A square table. Rows that carry the column labels are put in the columns' order."""
+    data, row_labels = _without_row_labels(data)
     table = as_table(data, what)
     rows, columns = table.values.shape
     if rows != columns:
@@ -48,40 +49,62 @@ def as_square(data: Any, what: str) -> Table:
             f"{what} must be square, but it has {rows} rows and {columns} columns. "
             "For a table of observations, pass pilots.sample(table)."
         )
-    if hasattr(data, "loc") and Counter(data.index) == Counter(table.labels):
-        return Table(table.values[data.index.get_indexer(table.labels)], table.labels)
+    if sorted(map(str, row_labels)) == sorted(map(str, table.labels)):
+        return Table(table.values[order_of(row_labels, table.labels, what)], table.labels)
     return table
 
 
+def _without_row_labels(data: Any) -> tuple[Any, Labels]:
+    """A frame's values and its row labels: a first column that names the others, or the index."""
+    if hasattr(data, "columns") and len(data.columns) == len(data) + 1 > 1:
+        first, *others = checked_labels(data.columns, len(data.columns))
+        if sorted(map(str, data[first])) == sorted(map(str, others)):
+            return data[others], tuple(data[first])
+    return data, tuple(data.index) if hasattr(data, "loc") else ()
+
+
 def as_numbers(data: Any, what: str) -> Array:
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)
     try:
         if np.asarray(data).dtype.kind not in "biufO":
             raise TypeError(f"the type is {np.asarray(data).dtype}")
+        if np.ma.isMaskedArray(data):
+            data = np.ma.filled(data.astype(float), np.nan)
         return np.array(data, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be an array of real numbers: {error}.") from error
 
 
 def _frame_values(frame: Any) -> Matrix:
     labels = checked_labels(frame.columns, len(frame.columns))
-    values = np.asarray(frame)
-    if values.dtype.kind in "biuf":
-        return np.array(values, dtype=np.float64, order="C")
+    # The types are asked first, because polars would turn dates into numbers.
+    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
+        return np.array(frame, dtype=np.float64, order="C")
     columns, others = [], []
     for label in labels:
-        column = frame[label]
-        if getattr(column.dtype, "kind", "O") in "biuf":
-            # Nullable pandas types hold NA, which has to become NaN.
-            column = column.to_numpy(dtype=float, na_value=np.nan)
         try:
-            columns.append(as_numbers(column, "A column"))
+            columns.append(_column_values(frame[label]))
         except InputError:
             others.append(label)
     if others:
-        raise InputError(f"Not numeric: {columns_named(others)}. Drop or convert them.")
-    return np.column_stack(columns) if columns else np.empty((0, 0))
+        stray = _stray_word(frame[others[0]], others[0])
+        raise InputError(f"Not numeric: {columns_named(others)}.{stray} Drop or convert them.")
+    return np.column_stack(columns)
+
+
+def _column_values(column: Any) -> Array:
+    if getattr(column.dtype, "kind", "O") in "biuf":
+        # Nullable pandas types hold NA, which has to become NaN.
+        column = column.to_numpy(dtype=float, na_value=np.nan)
+    return as_numbers(column, "A column")
+
+
+def _stray_word(column: Any, label: Hashable) -> str:
+    for row, cell in enumerate(column):
+        try:
+            np.float64(cell)
+        except (TypeError, ValueError):
+            return f" Row {row} (counted from 0) of {label!r} holds {cell!r:.60}."
+    return ""
 
 
 def checked_labels(labels: Sequence[Hashable] | None, count: int) -> Labels:
@@ -98,7 +121,8 @@ def checked_labels(labels: Sequence[Hashable] | None, count: int) -> Labels:
 
 
 def is_unlabelled(labels: Labels) -> bool:
-    return labels == tuple(range(len(labels)))
+    """Whether the labels are just the positions, as numbers or as a file's text."""
+    return all(str(label) == str(position) for position, label in enumerate(labels))
 
 
 def order_of(own: Labels, wanted: Labels, what: str) -> list[int]:

@@ -1,121 +1,136 @@
-"""A delimited text file as a grid of cells, and cells as numbers."""
+"""A file's cells, each as a number, a missing value or a word."""
 
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix
+from covopt.core.arrays import Indices, Mask, Matrix
 from covopt.core.errors import InputError
+from covopt.io.readers import Dialect, read_grid
 
-_MISSING = ["", ".", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
-_LAYOUT_HINT = (
-    "If the separator is not a comma, give --separator (and --decimal , for decimal commas); "
-    "if there are lines above the header, give --skip-rows."
+__all__ = ["Cells", "Dialect", "names", "read_cells"]
+
+_MISSING = frozenset(
+    ("", ".", "..", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none")
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
-    """How a text file is written.
-
-    Parameters
-    ----------
-    separator
-        The character between cells, or "tab". Default: a tab for .tsv files, else a comma.
-    decimal
-        The decimal mark.
-    skip_rows
-        Lines to skip above the header.
-    encoding
-        The text encoding, such as cp1252 or utf-16.
-    """
-
-    separator: str | None = None
-    decimal: Literal[".", ","] = "."
-    skip_rows: int = 0
-    encoding: str = "utf-8-sig"
+_TRUTH = {"true": 1.0, "false": 0.0}
+_TO_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
+# The apostrophe that keeps a spreadsheet from running a label as a formula.
+_TEXT_MARK = re.compile(r"^'(?=[-=+@])")
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The stripped `text` of each cell, its value or NaN, and the file's row numbers."""
+    """The `content` of each cell as the file has it, its value or NaN, and where it stands."""
 
     path: Path
-    text: Any
+    content: Any
     values: Matrix
-    missing: Mask
-    row_numbers: Any
+    # The cells that are neither numbers nor missing.
+    words: Mask
+    row_numbers: Indices
+    column_numbers: Indices
+    # Whether the first row holds labels, if the format settles that.
+    header: bool | None = None
     # What the file calls a row and a column of this grid.
     axes: tuple[str, str] = ("row", "column")
 
-    @property
-    def words(self) -> Mask:
-        """The cells that are neither numbers nor missing."""
-        return np.isnan(self.values) & ~self.missing
-
     def part(self, rows: Any, columns: Any) -> "Cells":
-        text, values, missing = (
-            a[rows][:, columns] for a in (self.text, self.values, self.missing)
+        return replace(
+            self,
+            content=self.content[rows][:, columns],
+            values=self.values[rows][:, columns],
+            words=self.words[rows][:, columns],
+            row_numbers=self.row_numbers[rows],
+            column_numbers=self.column_numbers[columns],
         )
-        return Cells(self.path, text, values, missing, self.row_numbers[rows], self.axes)
 
     def transposed(self) -> "Cells":
-        numbers = np.arange(self.text.shape[1]) + 1
-        return Cells(
-            self.path, self.text.T, self.values.T, self.missing.T, numbers, self.axes[::-1]
-        )
+        arrays = self.content.T, self.values.T, self.words.T, self.column_numbers, self.row_numbers
+        return Cells(self.path, *arrays, False if self.header is False else None, self.axes[::-1])
 
-    def numbers(self, labels: Any) -> Matrix:
+    def row_named(self, i: int) -> str:
+        return f"{self.axes[0]} {self.row_numbers[i]}"
+
+    def numbers(self, labels: Sequence[Hashable], hint: str = "") -> Matrix:
         """The values; a stray word is an error that names its cell."""
         for i, j in np.argwhere(self.words)[:1]:
+            word = names([self.content[i, j]])[0]
+            column = int(self.column_numbers[j]) if labels[j] == "" else labels[j]
+            marks = (
+                " Numbers must be plain, without thousands marks or units, and --decimal must "
+                "name their decimal mark."
+            )
             raise InputError(
-                f"{self.path}, {self.axes[0]} {self.row_numbers[i]}, {self.axes[1]} {labels[j]!r}: "
-                f"{self.text[i, j]!r} is not a number. Correct it, or drop the column (--drop). "
-                "For decimal commas give --decimal , and for lines above the header --skip-rows."
+                f"{self.path}, {self.row_named(i)}, {self.axes[1]} {column!r}: {word[:60]!r} is "
+                "not a number. Correct it, or leave that variable out with --drop."
+                + (hint or (marks if re.search(r"\d", word) else ""))
             )
         return np.ascontiguousarray(self.values)
 
+    def title_hint(self) -> str:
+        """Advice for an error, if several rows of text stand above the numbers."""
+        counts = (~np.isnan(self.values)).sum(axis=1)
+        header = int(np.argmax(counts > counts.max() / 2))
+        while header > 0 and (counts[header] or not self.words[header].any()):
+            header -= 1
+        if header == 0 or self.axes[0] != "row":
+            return ""
+        row = self.row_numbers[header]
+        return f" If the header is row {row}, give --skip-rows {row - 1}."
 
-def read_cells(path: Path, dialect: Dialect) -> Cells:
+
+def names(cells: Iterable[Any]) -> list[str]:
+    """Cells as labels: trimmed, with accents in one form, and with 1.0 in a workbook as 1."""
+    texts = (f"{c:.15g}" if isinstance(c, float) else "" if c is None else str(c) for c in cells)
+    return [_TEXT_MARK.sub("", unicodedata.normalize("NFC", text.strip())) for text in texts]
+
+
+def read_cells(path: Path, dialect: Dialect, sheet: str | None = None) -> Cells:
     """All rows and columns that are not blank."""
-    import pandas as pd
-
-    separator = dialect.separator or ("tab" if path.suffix.lower() == ".tsv" else ",")
-    try:
-        frame = pd.read_csv(
-            path,
-            sep="\t" if separator in ("tab", r"\t") else separator,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            skiprows=dialect.skip_rows,
-            skipinitialspace=True,
-            encoding=dialect.encoding,
-        )
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {dialect.encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, "
-            "or give --encoding (cp1252 for Windows, utf-16 for Unicode text)."
-        ) from error
-    except pd.errors.EmptyDataError as error:
-        raise InputError(f"{path} is empty.") from error
-    except (ValueError, LookupError) as error:
-        raise InputError(f"Cannot read {path}: {str(error).strip()}. {_LAYOUT_HINT}") from error
-
-    flat = pd.Series(frame.to_numpy().ravel(), dtype=object).str.strip()
-    spelled = flat if dialect.decimal == "." else flat.str.translate(str.maketrans(",.", ".,"))
-    is_number = pd.to_numeric(spelled, errors="coerce").notna().to_numpy()
-    values, missing = np.full(len(flat), np.nan), np.zeros(len(flat), dtype=bool)
-    # to_numeric says what is a number, but may be off in the last digit; float() is not.
-    values[is_number] = spelled[is_number].to_numpy().astype(float)
-    missing[~is_number] = flat[~is_number].str.lower().isin(_MISSING)
-    text, values, missing = (np.reshape(a, frame.shape) for a in (flat.to_numpy(), values, missing))
-    filled = text != ""
+    content, header = read_grid(path, dialect, sheet)
+    if content.dtype == object:
+        values, words, filled = _parsed(content, dialect.decimal)
+    else:
+        values, words, filled = content, np.zeros(content.shape, bool), np.ones(content.shape, bool)
     if not filled.any():
-        raise InputError(f"{path} is empty.")
-    if any(mark in cell for cell in text[-1] for mark in ";\t") and text.shape[1] == 1:
-        raise InputError(f"{path} reads as a single column. {_LAYOUT_HINT}")
-    cells = Cells(path, text, values, missing, np.arange(len(text)) + 1 + dialect.skip_rows)
-    return cells.part(filled.any(axis=1), filled.any(axis=0))
+        below = f" below row {dialect.skip_rows}" if dialect.skip_rows else ""
+        raise InputError(f"{path} is empty{below}.")
+    rows, columns = (np.arange(size) + 1 for size in content.shape)
+    cells = Cells(path, content, values, words, rows + dialect.skip_rows, columns, header)
+    return _with_truth_values(cells.part(filled.any(axis=1), filled.any(axis=0)))
+
+
+def _parsed(content: Any, decimal: str) -> tuple[Matrix, Mask, Mask]:
+    """The values, where the words are, and which cells are not blank."""
+    values = np.full(content.size, np.nan)
+    words, filled = np.zeros(content.size, bool), np.ones(content.size, bool)
+    marks = _TO_POINT[decimal]
+    for k, cell in enumerate(content.flat):
+        if not isinstance(cell, str):
+            values[k], filled[k] = cell, cell is not None
+            continue
+        try:
+            # float() would take the ID 3_1 for 31.
+            values[k] = float(cell.translate(marks).replace("_", "x"))
+        except ValueError:
+            text = cell.strip().lower()
+            words[k], filled[k] = text not in _MISSING, text != ""
+    shape = content.shape
+    return values.reshape(shape), words.reshape(shape), filled.reshape(shape)
+
+
+def _with_truth_values(cells: Cells) -> Cells:
+    """TRUE and FALSE as 1 and 0, in the columns that have nothing else below their first row."""
+    values, words = cells.values.copy(), cells.words.copy()
+    for j in np.flatnonzero(np.isnan(values[1:]).all(axis=0)):
+        rows = np.flatnonzero(words[:, j])
+        truth = np.array([_TRUTH.get(n.lower(), np.nan) for n in names(cells.content[rows, j])])
+        if not np.isnan(truth[rows > 0]).any():
+            values[rows, j], words[rows, j] = truth, np.isnan(truth)
+    return replace(cells, values=values, words=words)

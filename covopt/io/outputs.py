@@ -1,10 +1,12 @@
 """A result as files: the labelled estimate, the edge list and the certificate."""
 
 import csv
+import io
 import json
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -28,26 +30,35 @@ def check_destination(
     """Refuse, before any work is done, a folder whose files would replace an input."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
         raise InputError(f"The output folder {folder} is, or lies in, a file.")
+    if folders := [name for name in names if (folder / name).is_dir()]:
+        raise InputError(f"Cannot write {folder / folders[0]}, which is a folder.")
     for path in inputs:
         if any((folder / name).exists() and (folder / name).samefile(path) for name in names):
             raise InputError(f"Writing to {folder} would replace the input {path}.")
 
 
-def write_result(result: Result, folder: Path) -> list[str]:
-    """Write all files aside first, so that a failure leaves the earlier ones whole; name them."""
+@contextmanager
+def written_aside(folder: Path) -> Iterator[Path]:
+    """A place to write files, which move into the folder only once all of them are whole."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as aside:
-        estimate, solution, edges, certificate = (Path(aside) / name for name in FILES)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".covopt-") as aside:
+        yield Path(aside)
+        for path in sorted(Path(aside).iterdir()):
+            path.replace(folder / path.name)
+
+
+def write_result(result: Result, folder: Path) -> list[str]:
+    """Write all the files or none, and name them."""
+    extras = [name for name, key in _EXTRA_FILES.items() if key in result.details]
+    with written_aside(folder) as aside:
+        estimate, solution, edges, certificate = (aside / name for name in FILES)
         write_csv(estimate, _matrix_rows(result.estimate, result.labels))
         write_csv(solution, _matrix_rows(result.solution, result.labels))
         write_csv(edges, _edge_rows(result))
         record = json.dumps(_plain(_record(result)), indent=2, ensure_ascii=False)
         certificate.write_text(record + "\n", encoding="utf-8")
-        extras = [name for name, key in _EXTRA_FILES.items() if key in result.details]
         for name in extras:
-            _write_detail(Path(aside) / name, result.details[_EXTRA_FILES[name]])
-        for name in (*FILES, *extras):
-            (Path(aside) / name).replace(folder / name)
+            _write_detail(aside / name, result.details[_EXTRA_FILES[name]])
     return [*FILES, *extras]
 
 
@@ -55,24 +66,31 @@ def _write_detail(path: Path, detail: Tabular | str) -> None:
     if isinstance(detail, str):
         path.write_text(detail + "\n", encoding="utf-8")
     else:
-        write_csv(path, ([as_text(name), *rest] for name, *rest in detail.rows()))
+        write_csv(path, detail.rows())
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
+    """Write the whole file or nothing, with text that a spreadsheet shows as it is."""
+    # Quoted, since some spreadsheets also start a new cell at a semicolon or a tab.
+    writer = csv.writer(buffer := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    text = buffer.getvalue()
+    # Excel needs the byte-order mark to read accents, and some programs trip over it.
+    encoding = "ascii" if text.isascii() else "utf-8-sig"
+    with written_aside(path.parent) as aside:
+        (aside / path.name).write_text(text, encoding=encoding, newline="")
 
 
 def as_text(label: object) -> str:
     """The label, behind an apostrophe if a spreadsheet would run it as a formula."""
     text = str(label)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _matrix_rows(matrix: Matrix, labels: Labels) -> Iterator[Sequence[Any]]:
-    yield ["", *map(as_text, labels)]
+    yield ["", *map(str, labels)]
     for label, row in zip(labels, matrix, strict=True):
-        yield [as_text(label), *row.tolist()]
+        yield [str(label), *row.tolist()]
 
 
 def _edge_rows(result: Result) -> Iterator[Sequence[Any]]:
@@ -85,7 +103,7 @@ def _edge_rows(result: Result) -> Iterator[Sequence[Any]]:
     ]
     for edge in result.edges():
         strength = "" if math.isnan(edge.strength) else edge.strength
-        yield [as_text(edge.source), as_text(edge.target), edge.value, strength]
+        yield [str(edge.source), str(edge.target), edge.value, strength]
 
 
 def _record(result: Result) -> dict[str, Any]:

@@ -9,9 +9,11 @@ import numpy as np
 
 from covopt.core.errors import InputError
 from covopt.core.phrases import choices_for, columns_named
-from covopt.core.table import Table, as_table
+from covopt.core.table import Table, as_square, as_table
 from covopt.io.cells import Cells, Dialect, read_cells
-from covopt.io.tables import Selection, matrix_from, table_from
+from covopt.io.observations import table_from
+from covopt.io.selection import Selection
+from covopt.io.tables import matrix_from
 
 DATASETS = ("breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine")
 
@@ -22,6 +24,8 @@ class DataOptions(Dialect, Selection):
 
     Parameters
     ----------
+    sheet
+        The name of the sheet to read, in a workbook that has several.
     matrix
         The data are a covariance or correlation matrix, not observations. The repairs assume so.
     n
@@ -35,6 +39,7 @@ class DataOptions(Dialect, Selection):
         Replace prices by the differences of their logarithms.
     """
 
+    sheet: str | None = None
     matrix: bool = False
     n: int | None = None
     header: bool | None = None
@@ -43,7 +48,7 @@ class DataOptions(Dialect, Selection):
 
 
 def cells_of(path: Path, options: DataOptions) -> Cells:
-    cells = read_cells(path, options)
+    cells = read_cells(path, options, options.sheet)
     return cells.transposed() if options.transpose else cells
 
 
@@ -72,12 +77,14 @@ def _selected(table: Table, options: DataOptions) -> Table:
     if options.transpose:
         table = as_table(table.values.T)
     kept = options.positions(table.labels)
+    if options.matrix:
+        table = as_square(table, "The matrix")
     values = table.values[kept] if options.matrix else table.values
     return Table(values[:, kept], tuple(table.labels[j] for j in kept))
 
 
 def log_returns(prices: Table) -> Table:
-    if wrong := prices.labels_where((prices.values <= 0).any(axis=0)):
-        raise InputError(f"Log returns need positive prices, unlike {columns_named(wrong)}.")
+    if wrong := prices.labels_where(((prices.values <= 0) | np.isinf(prices.values)).any(axis=0)):
+        raise InputError(f"Log returns need finite prices above 0, unlike {columns_named(wrong)}.")
     returns = np.diff(np.log(prices.values), axis=0)
     return Table(returns, prices.labels, (*prices.notes, "Prices were turned into log returns."))

@@ -1,182 +1,117 @@
-"""Finding the labels and the numbers in a grid of cells."""
+"""Matrices, and the values of parameters, in a grid of cells."""
 
-import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for, columns_named, listing
+from covopt.core.phrases import counted, listing
 from covopt.core.table import Table, checked_labels
-from covopt.io.cells import Cells
-
-# Such as 1,5 or $3 or 12%: meant as a number, so not to be left out as text.
-_FORMATTED_NUMBER = re.compile(r"[-+−($€£\s]*\d[\d.,'’\s]*([eE][-+]?\d+)?[\s%€)]*")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """Which columns to use.
-
-    Parameters
-    ----------
-    columns
-        Use only these columns, in this order. Without a header they are 0, 1, …
-    drop
-        Leave these columns out.
-    """
-
-    columns: list[str] | None = None
-    drop: list[str] | None = None
-
-    def positions(self, labels: Sequence[Hashable]) -> list[int]:
-        names = [str(label) for label in labels]
-        dropped = set(_find(self.drop or [], names))
-        wanted = _find(self.columns, names) if self.columns else range(len(names))
-        kept = [j for j in wanted if j not in dropped]
-        if not kept:
-            raise InputError("No columns are left to use.")
-        return kept
-
-
-def _find(wanted: list[str], names: list[str]) -> list[int]:
-    """Positions by name. An entry that is no name may be a comma-separated list of them."""
-    positions = []
-    for entry in map(str, wanted):
-        for name in [entry] if entry in names else map(str.strip, entry.split(",")):
-            if name not in names:
-                raise InputError(f"There is no column {name!r}. {choices_for(name, names)}")
-            positions += [j for j, known in enumerate(names) if known == name]
-    return positions
-
-
-def table_from(cells: Cells, selection: Selection, header: bool | None) -> Table:
-    """Observations in rows. Columns of text, such as names and dates, are left out and noted."""
-    if header is None:
-        header = _has_header(cells)
-    labels = list(cells.text[0]) if header else list(range(cells.text.shape[1]))
-    body = cells.part(slice(int(header), None), slice(None))
-    if len(body.text) == 0:
-        raise InputError(f"{cells.path} has a header but no rows.")
-    positions, notes = selection.positions(labels), []
-    if not selection.columns:
-        if labels[0] == "" and positions[0] == 0:
-            positions = positions[1:]
-            notes.append("The first column has no name, and was taken as row labels.")
-        text = _text_columns(body)
-        if left_out := [labels[j] for j in positions if text[j]]:
-            notes.append(f"Left out as text: {columns_named(left_out)}.")
-        positions = [j for j in positions if not text[j]]
-        if not positions:
-            raise InputError(f"{cells.path} has no numeric columns. Is --separator right?")
-        _refuse_row_numbers(body, positions[0], labels[positions[0]])
-    kept = [labels[j] for j in positions]
-    values = body.part(slice(None), positions).numbers(kept)
-    _refuse_totals(values, body)
-    if "" in kept:
-        raise InputError(
-            f"{cells.path}: column {labels.index('', 1) + 1} has no name. Give it one, or if there "
-            "are lines above the header, give --skip-rows."
-        )
-    return Table(values, checked_labels(kept, len(kept)), tuple(notes))
-
-
-def _has_header(cells: Cells) -> bool:
-    """Yes if a word stands above numbers, or above nothing but row labels; else ask."""
-    numeric_below = ~np.isnan(cells.values[1:]).all(axis=0)
-    if (cells.words[0] & numeric_below).any() or cells.words[0].all() or cells.text[0, 0] == "":
-        return True
-    if np.isnan(cells.values[0]).all():
-        raise InputError(f"{cells.path} starts with a title, not a header. Give --skip-rows.")
-    raise InputError(
-        f"The first row of {cells.path} is numeric, so it could be data or labels. Give "
-        "--no-header or --header; if the file is a covariance or correlation matrix, --matrix."
-    )
-
-
-def _text_columns(body: Cells) -> list[bool]:
-    words = body.words
-    return [
-        bool(np.isnan(body.values[:, j]).all() and words[:, j].any())
-        and not any(map(_FORMATTED_NUMBER.fullmatch, body.text[:, j]))
-        for j in range(words.shape[1])
-    ]
-
-
-def _refuse_row_numbers(body: Cells, position: int, label: Hashable) -> None:
-    column = body.values[:, position]
-    if len(column) > 4 and np.isfinite(column).all() and (np.diff(column) == 1).all():
-        raise InputError(
-            f"Column {label!r} counts up by one, like a row number or a year. Leave it out with "
-            "--drop, or name the columns to use with --columns."
-        )
-
-
-def _refuse_totals(values: Matrix, body: Cells) -> None:
-    """A last row of sums would swamp every covariance."""
-    sums = np.nansum(values[:-1], axis=0)
-    if len(values) > 3 and sums.all() and np.allclose(values[-1], sums, rtol=1e-3, atol=0):
-        raise InputError(
-            f"{body.path}, {body.axes[0]} {body.row_numbers[-1]} holds the totals of the "
-            f"{body.axes[1]}s. Remove it."
-        )
+from covopt.io.cells import Cells, names
+from covopt.io.selection import Selection, positions_of
 
 
 def matrix_from(cells: Cells, selection: Selection) -> Table:
-    """A square matrix, with labels above it, beside it, both or neither."""
-    height, width = cells.text.shape
-    corner_is_label = bool(np.isnan(cells.values[0, 0]))
-    labels_beside = corner_is_label and bool(np.isin(cells.text[1:, 0], cells.text[0, 1:]).all())
-    if labels_beside and height > 1:
-        above, beside = list(cells.text[0, 1:]), list(cells.text[1:, 0])
-    elif height == width + 1:
-        above = beside = list(cells.text[0])
-    elif width == height + 1 and cells.words[:, 0].all():
-        above = beside = list(cells.text[:, 0])
-    elif height == width and not corner_is_label:
-        above = beside = list(range(height))
-    else:
-        raise InputError(
-            f"{cells.path} is not a square matrix with matching labels: it has {height} rows and "
-            f"{width} columns. For a table of observations, give --pilot sample."
-        )
-    body = cells.part(slice(height - len(beside), None), slice(width - len(above), None))
+    """A square matrix or one triangle of it, with labels above it, beside it, both or neither."""
+    above, beside = _matrix_labels(cells)
+    body = cells.part(slice(-len(beside), None), slice(-len(above), None))
     columns = selection.positions(above)
     labels = checked_labels([above[j] for j in columns], len(columns))
     row_of = {label: i for i, label in enumerate(checked_labels(beside, len(beside)))}
     if rowless := [label for label in labels if label not in row_of]:
         raise InputError(f"{cells.path} has no row for {listing(rowless)}. Use --drop for them.")
-    return Table(body.part([row_of[label] for label in labels], columns).numbers(labels), labels)
+    square = body.part([row_of[label] for label in labels], columns)
+    values = square.numbers(labels, cells.title_hint())
+    given = ~np.isnan(values) & ~np.eye(len(values), dtype=bool)
+    if not given.any() or (given & given.T).any():
+        return Table(values, labels)
+    note = "The file has one triangle of the matrix; the other is its mirror image."
+    return Table(np.where(given, values, values.T), labels, (note,))
+
+
+def _matrix_labels(cells: Cells) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
+    """The labels of the columns and of the rows."""
+    height, width = cells.values.shape
+    top, left = names(cells.content[0]), names(cells.content[:, 0])
+    corner_is_label = cells.header is not False and bool(np.isnan(cells.values[0, 0]))
+    named = set(top[1:]) - {""}
+    strangers = [label for label in left[1:] if label not in named]
+    if corner_is_label and height > 1 and not strangers:
+        return top[1:], left[1:]
+    if height > 1 and top == [*left[1:], ""]:  # R's write.table leaves out the corner
+        return top[:-1], left[1:]
+    if corner_is_label and height == width > 1 and _is_numbering(left[1:]):
+        return top[1:], top[1:]
+    may_have_header = cells.header is not False and "" not in top
+    if height == width + 1 and may_have_header and not cells.words[1:, 0].all():
+        return top, top
+    if width == height + 1 and np.isnan(cells.values[:, 0]).all() and "" not in left:
+        return left, left
+    if height == width and not corner_is_label:
+        return range(height), range(height)
+    advice = cells.title_hint()
+    if (
+        not advice
+        and corner_is_label
+        and strangers
+        and (len(strangers) < height - 1 or height == width)
+    ):
+        advice = f" The first column has {listing(map(repr, strangers), 3)}, unlike the first row."
+    raise InputError(
+        f"{cells.path} is not a square matrix with matching labels: it has "
+        f"{counted(height, 'row')} and {counted(width, 'column')}."
+        + (
+            advice
+            or " Is --separator right? A triangle needs its diagonal. For a table of observations, "
+            "give --pilot sample and not --matrix."
+        )
+    )
+
+
+def _is_numbering(labels: list[str]) -> bool:
+    """Whether these are the row numbers that pandas or R write where rows have no names."""
+    return any(labels == [str(first + i) for i in range(len(labels))] for first in (0, 1))
 
 
 def column_from(cells: Cells, name: str) -> list[str]:
     """The text below a label in the first row, with "" where it is missing."""
-    body = np.where(cells.missing[1:], "", cells.text[1:])
-    return list(body[:, _find([name], list(cells.text[0]))[0]])
+    j = positions_of([name], cells.content[0])[0]
+    missing = np.isnan(cells.values[1:, j]) & ~cells.words[1:, j]
+    return list(np.where(missing, "", np.array(names(cells.content[1:, j]), dtype=object)))
 
 
 def frame_from(cells: Cells) -> Any:
     """Named columns with one row a variable. A first column without a name holds their labels."""
     import pandas as pd
 
-    values = np.where(cells.words | cells.missing, cells.text, cells.values.astype(object))
-    if not (cells.words[0].any() or cells.text[0, 0] == ""):
+    text = np.array([names(row) for row in cells.content], dtype=object)
+    values = np.where(np.isnan(cells.values), text, cells.values.astype(object))
+    if not (cells.header or cells.words[0].any() or text[0, 0] == ""):
         return values
-    first = int(cells.text[0, 0].lower() in ("", "variable"))
-    names = checked_labels(cells.text[0, first:], len(values.T) - first)
-    return pd.DataFrame(values[1:, first:], cells.text[1:, 0] if first else None, list(names))
+    first = int(text[0, 0].lower() in ("", "variable"))
+    labels = checked_labels(list(text[0, first:]), len(values.T) - first)
+    return pd.DataFrame(values[1:, first:], text[1:, 0] if first else None, list(labels))
 
 
 def array_from(cells: Cells) -> Table:
     """A parameter's values: a matrix, a list with or without labels, or plain numbers."""
-    words = cells.words
-    if words.shape[0] == 2 and words[0].all() and not words[1].any():
-        return Table(cells.values[1:], tuple(cells.text[0]))
-    if words.shape[1] == 2 and words[:, 0].all() and not words[:, 1].any():
-        return Table(cells.values[:, 1:].T, tuple(cells.text[:, 0]))
-    if words.any() or cells.text[0, 0] == "" or words.shape[0] == words.shape[1] + 1 > 2:
+    height, width = cells.values.shape
+    has_header = cells.header or (height > 1 and bool(np.isnan(cells.values[0]).all()))
+    body = cells.part(slice(int(has_header), None), slice(None))
+    if width == 2 and height > 1 and body.words[:, 0].all():
+        labels = checked_labels(names(body.content[:, 0]), len(body.values))
+        return Table(body.part(slice(None), [1]).numbers([""]).T, labels)
+    if has_header and (height == 2 or width == 1):
+        labels = checked_labels(names(cells.content[0]), width)
+        return Table(body.numbers(labels), labels)
+    if height == width or cells.words.any() or has_header or _has_numeric_labels(cells):
         return matrix_from(cells, Selection())
-    return Table(cells.values, tuple(range(words.shape[1])))
+    return Table(cells.values, tuple(range(width)))
+
+
+def _has_numeric_labels(cells: Cells) -> bool:
+    """Whether a row of numbers stands above a symmetric matrix."""
+    below = cells.values[1:]
+    is_square = cells.header is None and len(below) == len(below.T) > 1
+    return is_square and np.allclose(below, below.T, equal_nan=True)
