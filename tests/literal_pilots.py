@@ -228,3 +228,10 @@ def ordinal_bridge(first, second, r):
     cells = np.diff(np.diff(below, axis=0), axis=1)
     rows, columns = (np.sign(np.subtract.outer(range(k), range(k))) for k in cells.shape)
     return np.einsum("ij,kl,ik,jl", cells, cells, rows, columns)
+
+
+def cuts(x, kind):
+    """Φ⁻¹ of the share at or below each level that ends in a jump."""
+    x = x[~np.isnan(x)]
+    levels = {"continuous": [], "truncated": [x.min()]}.get(kind, np.unique(x)[:-1])
+    return stats.norm.ppf([np.mean(x <= level) for level in levels])

@@ -109,9 +109,9 @@ CASES = [
     Case("banding", lambda c: covopt.Banding(1), S, lambda: weighted(R, 1.0 * (LAG <= 1))),
     Case(
         "tapering above a floor",
-        lambda c: covopt.Tapering(4, min_eigenvalue=0.4),
+        lambda c: covopt.Tapering(6, min_eigenvalue=0.4),
         S,
-        lambda: weighted(R, np.clip(2 - LAG / 2, 0, 1), 0.4),
+        lambda: weighted(R, np.clip(2 - LAG / 3, 0, 1), 0.4),
     ),
     Case("convex banding", lambda c: covopt.ConvexBanding(0.2), S, lambda: convex_banding(R, 0.2)),
     Case(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -57,13 +57,15 @@ class Threshold(BoundedProblem[RuleInstance]):
         The η of the adaptive lasso, whose penalty is l·min((l/|Aᵢⱼ|)^η, 10⁴)·|Xᵢⱼ|.
     """
 
-    takes_tilt: ClassVar[bool] = True
-
     lam: float | Matrix | None = None
     rule: RuleName = "soft"
     level: Literal["correlation", "adaptive", "universal"] = "correlation"
     multiplier: float = 2.0
     exponent: float = 1.0
+
+    @property
+    def takes_tilt(self) -> bool:  # type: ignore[override]
+        return self.rule != "hard"
 
     def validate(self) -> None:
         require_nonnegative(lam=self.lam, multiplier=self.multiplier, exponent=self.exponent)
