@@ -1,5 +1,8 @@
 """Certified estimates of covariance and precision matrices, by convex optimisation."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from covopt import pilots, structures, theory
 from covopt.comparison import Comparison, compare
 from covopt.core import constraints, registry
@@ -59,6 +62,17 @@ from covopt.workflows.tuning.rules import Ebic, EdgeCount
 from covopt.workflows.tuning.stability import compare_graphs, edge_stability
 from covopt.workflows.tuning.tune import Tuning, tune
 from covopt.workflows.underlying import to_cvxpy
+
+if TYPE_CHECKING:
+    from covopt import sklearn as sklearn
+else:
+
+    def __getattr__(name: str) -> object:
+        # scikit-learn is slow to import, so `covopt.sklearn` is loaded on first use.
+        if name == "sklearn":
+            return import_module("covopt.sklearn")
+        raise AttributeError(f"module 'covopt' has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
 

@@ -1,18 +1,18 @@
 """Compare solvers on one problem, or on folders of problem files."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from covopt.cli.solve_command import formula_of, job_from_options
 from covopt.cli.status import Status
-from covopt.comparison import FILES, TIME_LIMIT, Comparison, compare_jobs, read_jobs
+from covopt.comparison.results import FILES, Comparison
+from covopt.comparison.runs import TIME_LIMIT, compare_jobs, read_jobs
+from covopt.comparison.trial import Outcome
 from covopt.core import registry
 from covopt.core.phrases import listing
 from covopt.io.jobs import Job
 from covopt.io.outputs import check_destination
-from covopt.workflows.trial import Outcome
 
 _EXPLANATION = (
     "exit status: 0 some solver certified each problem, 1 on some problem none did, 2 bad input,\n"
@@ -26,7 +26,7 @@ def run(arguments: Sequence[str]) -> Status:
         check_destination(parsed.out, [path for job in jobs.values() for path in job.inputs], FILES)
     solvers = parsed.solvers and [name for word in parsed.solvers for name in word.split(",")]
     comparison = compare_jobs(
-        jobs, solvers, parsed.tol, parsed.time_limit, parsed.checkpoints, sys.stderr.isatty()
+        jobs, solvers, parsed.tol, parsed.time_limit, parsed.checkpoints, progress=True
     )
     print(comparison.summary())
     if parsed.out:

@@ -194,5 +194,5 @@ def _require_same_entries(a: Matrix, b: Matrix) -> None:
 
 
 def _require_same_zeros(a: Matrix, b: Matrix) -> None:
-    count = np.count_nonzero((a == 0) != (b == 0))
+    count = int(np.count_nonzero((a == 0) != (b == 0)))
     require(count == 0, f"The zeros differ in {counted(count, 'place')}.")

@@ -1,6 +1,7 @@
 """Names for problems, solvers, pilots, structures and constraints."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 from covopt.core.errors import InputError
@@ -48,12 +49,20 @@ class Registry:
         return iter(sorted(self._entries))
 
 
+@cache
 def _load_plugins() -> None:
     """Import the modules that installed packages advertise; their decorators do the rest."""
     from importlib.metadata import entry_points
 
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
-        entry_point.load()
+        try:
+            entry_point.load()
+        except Exception as error:
+            package = entry_point.dist.name if entry_point.dist else entry_point.name
+            raise InputError(
+                f"The plug-in {entry_point.value} failed: {type(error).__name__}: {error}. "
+                f"Mend or uninstall the package {package}."
+            ) from error
 
 
 problems = Registry("problem")

@@ -1,14 +1,15 @@
 """Pictures of a comparison: time against accuracy, and the performance profile."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from covopt.comparison.trial import Outcome, Trial
 from covopt.core.arrays import Vector
 from covopt.core.phrases import counted, printable
-from covopt.workflows.trial import Trial
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -33,7 +34,7 @@ def time_ratios(trials: Sequence[Trial]) -> dict[str, Vector]:
 
 def performance_profile(trials: Sequence[Trial]) -> Any:
     """The share of the problems that each solver certifies within a factor of the fastest."""
-    ratios, (figure, axes) = time_ratios(trials), _canvas()
+    ratios, (figure, axes) = time_ratios(_of_entrants(trials)), _canvas()
     every = np.array(list(ratios.values()))
     count, end = every.shape[1], 2 * every[np.isfinite(every)].max(initial=5.0)
     for (solver, own), colour, dashes in zip(ratios.items(), cycle(_COLOURS), cycle(_DASHES)):
@@ -49,13 +50,14 @@ def performance_profile(trials: Sequence[Trial]) -> Any:
         ylabel="share of problems certified",
         title=f"Performance profile on {counted(count, 'problem')}",
     )
+    axes.xaxis.set_major_formatter("{x:g}")
     return _with_legend(figure, axes)
 
 
 def time_against_accuracy(trials: Sequence[Trial], tol: float) -> Any:
     """One marker a trial, hollow if it is not certified, with a line through its checkpoints."""
     figure, axes = _canvas()
-    solvers = dict.fromkeys(trial.solver for trial in trials)
+    solvers = dict.fromkeys(trial.solver for trial in _of_entrants(trials))
     for solver, colour, marker in zip(solvers, cycle(_COLOURS), cycle(_MARKERS)):
         own = [trial for trial in trials if trial.solver == solver]
         shown = [trial for trial in own if np.isfinite(trial.error)]
@@ -65,7 +67,7 @@ def time_against_accuracy(trials: Sequence[Trial], tol: float) -> Any:
             axes.plot(*points.T, color=colour, marker=".", markevery=slice(0, -1), lw=1)
             face = colour if trial.certified else "white"
             axes.plot(*points[-1], color=colour, marker=marker, markerfacecolor=face, ms=7)
-        axes.plot([], [], color=colour, marker=marker, ls="", label=_with_absences(own, shown))
+        axes.plot([], [], color=colour, marker=marker, ls="", label=_with_absences(own))
     axes.axhline(tol, color="grey", ls="--", lw=1, label=f"tolerance {tol:g}")
     problems = list(dict.fromkeys(trial.problem for trial in trials))
     subject = problems[0] if len(problems) == 1 else counted(len(problems), "problem")
@@ -81,11 +83,17 @@ def time_against_accuracy(trials: Sequence[Trial], tol: float) -> Any:
     return _with_legend(figure, axes)
 
 
-def _with_absences(own: Sequence[Trial], shown: Sequence[Trial]) -> str:
-    solver, absent = own[0].solver, len(own) - len(shown)
-    if not absent:
-        return solver
-    return f"{solver} ({own[0].outcome if len(own) == 1 else f'{absent} not shown'})"
+def _of_entrants(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """Without the solvers that declined every problem, unless all did."""
+    entrants = {trial.solver for trial in trials if trial.outcome is not Outcome.DECLINED}
+    return [trial for trial in trials if trial.solver in entrants] or trials
+
+
+def _with_absences(own: Sequence[Trial]) -> str:
+    """A solver's name, with what became of its trials that have no marker."""
+    absent = Counter(trial.outcome for trial in own if not np.isfinite(trial.error))
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in absent.items())
+    return f"{own[0].solver} ({counts})" if absent else own[0].solver
 
 
 def _canvas() -> tuple[Any, Any]:

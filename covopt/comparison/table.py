@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from covopt.comparison.trial import Trial
 from covopt.core.phrases import printable
-from covopt.workflows.trial import Trial
 
 
 def _number(value: float | None, form: str) -> str:
@@ -30,7 +30,7 @@ _NUMBERS: dict[str, Callable[[Trial], str]] = {
 }
 
 
-def table(trials: Sequence[Trial]) -> str:
+def text(trials: Sequence[Trial]) -> str:
     """One block a problem, with the messages of its trials below it."""
     columns = {**_WORDS, **_NUMBERS}
     rows = [[printable(cell(trial)) for cell in columns.values()] for trial in trials]
@@ -43,14 +43,19 @@ def table(trials: Sequence[Trial]) -> str:
     blocks = []
     for problem in dict.fromkeys(trial.problem for trial in trials):
         own = [i for i, trial in enumerate(trials) if trial.problem == problem]
-        lines = [printable(problem), line(list(columns)), *(line(rows[i]) for i in own)]
+        heading = _heading(problem, {trials[i].kind for i in own} - {""})
+        lines = [heading, line(list(columns)), *(line(rows[i]) for i in own)]
         blocks.append("\n".join(lines + [_remark(trials[i]) for i in own if trials[i].message]))
     return "\n\n".join(blocks)
 
 
+def _heading(problem: str, kinds: set[str]) -> str:
+    return printable(problem) + (f" (certificate: {' or '.join(sorted(kinds))})" if kinds else "")
+
+
 def _remark(trial: Trial) -> str:
-    text = printable(f"{trial.solver}: {trial.message}")
-    return textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    ")
+    remark = printable(f"{trial.solver}: {' '.join(trial.message.split())}")
+    return textwrap.fill(remark, 100, initial_indent="  ", subsequent_indent="    ")
 
 
 def records(trials: Sequence[Trial]) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import pickle
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -10,13 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO
 
+from covopt.comparison.memory import volunteer_for_eviction, watch_memory
+from covopt.comparison.trial import CVXPY_IDS, Files, Outcome, Task, Trial
 from covopt.core import registry
 from covopt.core.errors import InputError, NoSolutionError, SolverError
 from covopt.core.result import Result
 from covopt.core.stopwatch import stopwatch
-from covopt.workflows.memory import volunteer_for_eviction, watch_memory
 from covopt.workflows.solve import budget_for, solve_within
-from covopt.workflows.trial import CVXPY_IDS, Files, Outcome, Task, Trial
 
 _START_UP_SECONDS = 120.0
 _WARM_UP_SECONDS = 5.0
@@ -57,13 +58,13 @@ class _Runner:
 
     def run(self, limit: float) -> Trial:
         task, budget = self.task, budget_for(self.task.tol, limit)
-        _end_by_force_after(limit + self.grace, self.overdue)
+        # A solver may ignore the shorter limit of a warm-up or a checkpoint, and still be in time.
+        _end_by_force_after(task.time_limit + self.grace, self.overdue)
         with stopwatch() as seconds:
             try:
                 trial = _judged(task, solve_within(task.problem, task.pilot, task.solver, budget))
             except InputError as error:
-                declined = "declines" in str(error)
-                return task.ended(Outcome.DECLINED if declined else Outcome.BAD_INPUT, str(error))
+                return _refused(task, str(error))
             except NoSolutionError as error:
                 trial = task.ended(Outcome.NO_SOLUTION, str(error))
             except SolverError as error:
@@ -72,6 +73,14 @@ class _Runner:
         if trial.outcome in (Outcome.UNCERTIFIED, Outcome.FAILED) and budget.expired():
             return replace(trial, outcome=Outcome.TIME_OUT)
         return trial
+
+
+def _refused(task: Task, message: str) -> Trial:
+    if "declines" not in message:
+        return task.ended(Outcome.BAD_INPUT, message)
+    # The row already names the solver and the problem.
+    reason = re.sub(r"^The solver .* declines \S+: | Try 'auto'\.$", "", message)
+    return task.ended(Outcome.DECLINED, reason)
 
 
 def _judged(task: Task, result: Result) -> Trial:
@@ -109,8 +118,10 @@ def _end_by_force_after(seconds: float, overdue: IO[str]) -> None:
 
 
 def _settled_in(task: Task, cvxpy_ids_taken: int) -> Task:
-    if task.plug_in and task.solver not in registry.solvers:
-        registry.solvers.register(task.solver)(lambda: task.plug_in)
+    """Give this process the caller's solver, and keep new cvxpy ids apart from the caller's."""
+    solver = task.plug_in
+    if solver is not None and task.solver not in registry.solvers:
+        registry.solvers.register(task.solver)(lambda: solver)
     if ids := sys.modules.get(CVXPY_IDS):
         ids.ID_COUNTER.count += cvxpy_ids_taken
     return task

@@ -120,7 +120,7 @@ def run_trial(task: Task) -> Trial:
         files.parcel.write_bytes(_packed(task))
         with files.log.open("wb") as log:
             status = subprocess.call(
-                [sys.executable, "-P", "-m", "covopt.workflows.trial_worker", folder, str(GRACE)],
+                [sys.executable, "-P", "-m", "covopt.comparison.worker", folder, str(GRACE)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,77 +1,27 @@
-"""Comparing solvers on one problem or many, by what covopt measures and not what they claim."""
+"""From problems and solvers, however they are given, to one trial a pair."""
 
 import math
 import os
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from covopt.comparison.results import Comparison, Place
+from covopt.comparison.trial import Outcome, Task, Trial, run_trial
 from covopt.core import registry
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
 from covopt.core.problem import Estimator
 from covopt.core.solver import Solver
 from covopt.io.jobs import Expected, Job, read_job
-from covopt.io.outputs import as_text, write_csv
-from covopt.report import comparison_plots, comparison_table
 from covopt.solvers.selection import solver_named
 from covopt.workflows.solve import as_pilot, budget_for
-from covopt.workflows.trial import Outcome, Task, Trial, run_trial
+from covopt.workflows.tuning.parallel import with_progress
 
-Place: TypeAlias = str | os.PathLike[str]
 Problems: TypeAlias = Estimator | Mapping[str, tuple[Estimator, Any]] | Place | Sequence[Place]
 
-FILES = ("comparison.csv", "accuracy.png", "profile.png")
 TIME_LIMIT = 60.0
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """One `Trial` for each problem and solver. Printing it gives the table."""
-
-    trials: tuple[Trial, ...]
-    tol: float
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def __iter__(self) -> Iterator[Trial]:
-        return iter(self.trials)
-
-    def summary(self) -> str:
-        return comparison_table.table(self.trials)
-
-    def to_frame(self) -> Any:
-        """The trials as a pandas frame."""
-        import pandas as pd
-
-        return pd.DataFrame(comparison_table.records(self.trials))
-
-    def to_csv(self, file: Place) -> None:
-        """The trials at full precision. What was not measured is an empty cell."""
-        records = comparison_table.records(self.trials)
-        rows = ([_cell(value) for value in record.values()] for record in records)
-        write_csv(Path(file), [list(records[0]), *rows])
-
-    def plot_accuracy(self, file: Place | None = None) -> Any:
-        """Time against measured error, as a matplotlib figure; it is saved if a file is given."""
-        return _saved(comparison_plots.time_against_accuracy(self.trials, self.tol), file)
-
-    def plot_profile(self, file: Place | None = None) -> Any:
-        """The performance profile, as a matplotlib figure; it is saved if a file is given."""
-        return _saved(comparison_plots.performance_profile(self.trials), file)
-
-    def write(self, folder: Place) -> None:
-        """Write comparison.csv, accuracy.png and profile.png: all of them, or none."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        writers = (self.to_csv, self.plot_accuracy, self.plot_profile)
-        with tempfile.TemporaryDirectory(dir=folder) as aside:
-            for name, write in zip(FILES, writers, strict=True):
-                write(Path(aside, name))
-            for name in FILES:
-                Path(aside, name).replace(Path(folder, name))
 
 
 def compare(
@@ -80,9 +30,9 @@ def compare(
     *,
     solvers: Iterable[str | Solver] | None = None,
     tol: float = 1e-6,
-    time_limit: float = TIME_LIMIT,
+    time_limit: float | None = TIME_LIMIT,
     checkpoints: int = 0,
-    progress: bool = False,
+    progress: bool = True,
 ) -> Comparison:
     """Run several solvers, each in a fresh process, and judge all by the same certificate.
 
@@ -102,7 +52,7 @@ def compare(
     checkpoints
         Also stop each solver after 1/2, 1/4, … of its time, this often, for the accuracy plot.
     progress
-        Show a progress bar.
+        Show a progress bar, if standard error is a terminal.
 
     A solver that crashes, runs out of time or declines gets a row that says so.
     """
@@ -113,12 +63,10 @@ def compare_jobs(
     jobs: Mapping[str, Job],
     solvers: Iterable[str | Solver] | None,
     tol: float,
-    time_limit: float,
+    time_limit: float | None,
     checkpoints: int,
     progress: bool,
 ) -> Comparison:
-    from tqdm import tqdm
-
     budget_for(tol, time_limit)
     require_count(0, checkpoints=checkpoints)
     named, limit = _by_name(solvers), math.inf if time_limit is None else time_limit
@@ -127,10 +75,8 @@ def compare_jobs(
         for label, job in jobs.items()
         for name, solver in named.items()
     ]
-    trials = [
-        _against(jobs[task.label].expected, run_trial(task))
-        for task in tqdm(tasks, disable=not progress, unit="trial", leave=False)
-    ]
+    finished = with_progress(map(run_trial, tasks), len(tasks), "trials" if progress else None)
+    trials = [_against(jobs[trial.problem].expected, trial) for trial in finished]
     if all(trial.outcome is Outcome.BAD_INPUT for trial in trials):
         raise InputError(trials[0].message)
     return Comparison(tuple(trials), tol)
@@ -208,15 +154,3 @@ def _against(expected: Expected | None, trial: Trial) -> Trial:
         return replace(trial, as_expected=True)
     message = f"The objective is NOT as expected ({expected.objective:.10g}). {trial.message}"
     return replace(trial, as_expected=False, message=message.strip())
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return as_text(value)
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _saved(figure: Any, file: Place | None) -> Any:
-    if file is not None:
-        figure.savefig(file, dpi=110)
-    return figure
