@@ -116,13 +116,17 @@ def test_time_and_memory_are_those_of_the_solver(rows):
     assert native.peak_bytes < 5e6
 
 
+def written_rows(folder):
+    with (folder / "comparison.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
 def test_the_table_and_the_files(comparison, rows, tmp_path):
     lines = comparison.summary().splitlines()
     assert lines[0] == "nearest-correlation (certificate: bound)"
     assert lines[3].split()[:4] == ["lies", "uncertified", "optimal", "2"]
     comparison.write(tmp_path)
-    with (tmp_path / "comparison.csv").open() as file:
-        written = {row["solver"]: row for row in csv.DictReader(file)}
+    written = {row["solver"]: row for row in written_rows(tmp_path)}
     assert list(written) == list(rows) == list(comparison.to_frame().solver)
     assert float(written["native"]["objective"]) == rows["native"].objective
     assert written["dies"]["objective"] == ""
@@ -181,7 +185,7 @@ def test_names_stay_text_and_nothing_need_be_certified(tmp_path):
     comparison = Comparison(trials, 1e-6)
     comparison.write(tmp_path)
     assert "\x1b" not in comparison.summary()
-    assert "\n'=$" in (tmp_path / "comparison.csv").read_text()
+    assert written_rows(tmp_path)[0]["problem"].startswith("'=$")
 
 
 @pytest.mark.parametrize(
@@ -225,8 +229,7 @@ def test_the_command_checks_a_folder_against_its_expected_objectives(cli, tmp_pa
     problem_file(tmp_path / "wrong.toml", "[expected]\nobjective = 0.2")
     status, printed = cli("compare", tmp_path, "--solvers", "native", "--out", tmp_path / "out")
     assert (status, printed.count("NOT as expected (0.2)")) == (4, 1)
-    with (tmp_path / "out/comparison.csv").open() as file:
-        found = {row["problem"]: row["as_expected"] for row in csv.DictReader(file)}
+    found = {row["problem"]: row["as_expected"] for row in written_rows(tmp_path / "out")}
     assert found == {"right": "True", "wrong": "False"}
 
 

@@ -1,3 +1,5 @@
+"""An example problem."""
+
 from dataclasses import dataclass
 
 import cvxpy as cp
