@@ -75,7 +75,6 @@ def test_every_pair_of_types_recovers_the_correlation():
     np.fill_diagonal(mean, np.nan)
     for one, other in combinations_with_replacement(SHOWN_AS, 2):
         found = np.nanmean(mean[np.ix_(kinds == one, kinds == other)])
-        print(f"{one}, {other}: {found:.3f}")
         assert found == pytest.approx(0.6, abs=0.015)
 
 

@@ -201,22 +201,27 @@ def test_robust_pilots_gain_on_heavy_tails_and_lose_little_on_gaussian_data(name
         )
         return robust / plain
 
-    on_heavy, on_gaussian = ratio(heavy), ratio(partial(chain, rho=0.5))
-    print(f"{name}: {on_heavy:.2f} on t3, {on_gaussian:.2f} on Gaussian data")
-    assert on_heavy < 1
-    assert on_gaussian < 1.1
+    assert ratio(heavy) < 1
+    assert ratio(partial(chain, rho=0.5)) < 1.1
+
+
+@pytest.fixture(scope="module")
+def long_table():
+    table = heavy(100_000, 50)
+    table[:, :10], table[:, 10:20] = table[:, :10] > 0, table[:, 10:20].clip(0)
+    return table
 
 
 @each_pilot
-def test_memory_is_linear_in_the_rows(name):
-    """One n × n array of bytes would be 200 times the table."""
-    table = heavy(10_000, 6)
+def test_memory_is_linear_in_the_rows(name, long_table):
+    """One n × n array of bits would be 31 times the table."""
+    table = long_table
     registry.pilots[name](table[:50])
     tracemalloc.start()
     registry.pilots[name](table)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < len(table) ** 2 / 2
+    assert peak < 8 * table.nbytes
 
 
 @pytest.mark.parametrize(

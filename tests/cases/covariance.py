@@ -54,7 +54,7 @@ def weighted(matrix, weights, floor=None):
 def convex_banding(matrix, lam, floor=None):
     X, penalty = cp.Variable((P, P), symmetric=True), 0
     for k in range(1, P):
-        parts = [np.sqrt(2 * k) / (k - m + 1) * X[LAG == P - m] for m in range(1, k + 1)]
+        parts = [np.sqrt(2 * k) / (k - m + 1) * X[P - m == LAG] for m in range(1, k + 1)]
         penalty += cp.norm(cp.hstack(parts))
     return fitted(X, matrix, lam * penalty, floor)
 

@@ -61,7 +61,7 @@ class NestedNorm:
             point = _one_sweep(sizes, self.used, level)
             dual = sizes - point
         else:
-            # Leading entries that their own groups absorb are zero. Iterating would only creep there.
+            # Leading entries that their own groups absorb are zero, which iterating only nears.
             active = np.logical_or.accumulate(
                 sizes**2 > level**2 * self._squares.diagonal(), axis=1
             )

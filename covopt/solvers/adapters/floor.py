@@ -50,6 +50,7 @@ def _split(
         lambda state: shortfall(state, instance.floor),
         start,
         problem.typical_curvature(instance),
+        by_pace=True,
     )
     for count, (solution, multiplier, residual) in enumerate(iterates, start=1):
         if count % _REFUTE_EVERY == 0:

@@ -32,10 +32,13 @@ def douglas_rachford(
     start: Matrix,
     pull: float,
     state: Matrix | None = None,
+    *,
+    by_pace: bool = False,
 ) -> Iterator[Iterate]:
     """Iterate for ever, from the minimiser `start` of f alone, or from an earlier `state`.
 
-    `way_in(M)` is the projection of M on the set, less M. `pull` is the first ρ.
+    `way_in(M)` is the projection of M on the set, less M. `pull` is the first ρ. It is retuned
+    by how far P and Z have come from the start, or with `by_pace` by how fast they now move.
     """
     return proximal_splitting(
         lambda target, pull: symmetric_part(prox(target, pull)),
@@ -43,6 +46,7 @@ def douglas_rachford(
         start,
         pull,
         state,
+        by_pace=by_pace,
     )
 
 
@@ -52,11 +56,13 @@ def proximal_splitting(
     start: Matrix,
     pull: float,
     state: Matrix | None = None,
+    *,
+    by_pace: bool = False,
 ) -> Iterator[Iterate]:
     """The same for f(X) + g(X) over any arrays: `way_in(M, ρ)` is g's proximal point, less M."""
     state, anderson = start if state is None else state, Anderson(start.size, _MEMORY)
     plain_step: Matrix | None = None
-    last_residual = np.inf
+    last_residual, marked_point, marked_multiplier = np.inf, start, np.zeros_like(start)
     for iteration in count(1):
         excess = way_in(state, pull)
         inside = state + excess
@@ -67,9 +73,18 @@ def proximal_splitting(
             state, plain_step = plain_step, None
             anderson.reset()
             continue
-        yield Iterate(solution, pull * excess, residual)
+        multiplier = pull * excess
+        yield Iterate(solution, multiplier, residual)
 
-        factor = _balance(excess, inside - start) if iteration % _RETUNE_EVERY == 0 else 1.0
+        factor = 1.0
+        if iteration % _RETUNE_EVERY == 0:
+            ratio = _length_ratio(excess - marked_multiplier / pull, inside - marked_point)
+            if by_pace:
+                # The primal weight of Applegate et al. (2021). It suits nearly linear problems.
+                factor = _retuning(ratio / 2, band=2.0, damping=0.5)
+                marked_point, marked_multiplier = inside, multiplier
+            else:
+                factor = _retuning(ratio / 3, band=2.5, damping=1.0)
         if factor != 1.0:
             state, plain_step, pull = inside - excess / factor, None, pull * factor
             anderson.reset()
@@ -78,9 +93,12 @@ def proximal_splitting(
             state = anderson.extrapolate(state, step)
 
 
-def _balance(dual_distance: Matrix, primal_distance: Matrix) -> float:
-    """The change of ρ that evens out how far the two halves of the state have travelled."""
-    ratio = float(np.linalg.norm(dual_distance)) / (
-        3 * float(np.linalg.norm(primal_distance)) + 1e-300
-    )
-    return 1.0 if ratio == 0 or 0.4 < ratio < 2.5 else float(np.clip(ratio, 0.1, 10))
+def _length_ratio(one: Matrix, other: Matrix) -> float:
+    return float(np.linalg.norm(one)) / (float(np.linalg.norm(other)) + 1e-300)
+
+
+def _retuning(ratio: float, band: float, damping: float) -> float:
+    """The change of ρ that evens out the two halves of the state, unless they are about even."""
+    if ratio == 0 or 1 / band < ratio < band:
+        return 1.0
+    return float(np.clip(ratio**damping, 0.1, 10))
