@@ -173,8 +173,9 @@ def test_missing_values_are_refused_or_dropped_on_request(name):
 @pytest.mark.parametrize("name", PAIRWISE)
 def test_no_complete_row(name):
     table = with_holes(factor(60, 30), 0.5)
-    with pytest.raises(InputError, match="leaves fewer than 2"):
-        registry.pilots[name](table, missing="drop")
+    for missing in ("refuse", "drop"):
+        with pytest.raises(InputError, match="leaves fewer than 2"):
+            registry.pilots[name](table, missing=missing)
     pilot = registry.pilots[name](table, missing="pairwise")
     observed = 1 * ~np.isnan(table)
     assert np.array_equal(pilot.details["pair_counts"], observed.T @ observed)

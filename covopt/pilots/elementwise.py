@@ -26,8 +26,7 @@ def huber(table: Any, *, strength: float | None = None, missing: Missing = "refu
     Parameters
     ----------
     strength
-        The t of the self-tuning rule; a larger one clips more. By default log n for the elementwise
-        pilots, and log 2p + log n for the others.
+        The t of the self-tuning rule; a larger one clips more. By default log n.
     missing
         Refuse a table with missing values, or drop its incomplete rows.
     """

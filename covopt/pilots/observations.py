@@ -64,7 +64,7 @@ def _complete_rows(table: Table, missing: Missing) -> Table:
     dropping = (
         f"drop the incomplete rows ({lost}) with the pilot's option missing='drop' "
         "(--missing drop), or"
-        if missing == "refuse"
+        if complete.sum() >= 2
         else f"or, since dropping the incomplete rows ({lost}) leaves fewer than 2,"
     )
     raise InputError(

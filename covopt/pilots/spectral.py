@@ -35,9 +35,11 @@ def fourth_moment(
     row_norm
         The ℓ4 norm of Fan, Wang and Zhu (2021), or the Euclidean norm of Minsker (2018).
     strength
-        The t of the self-tuning rule; a larger one clips more. By default log 2p + log n.
+        The t of the self-tuning rule; a larger one clips more. By default log 2p + log n, but log n
+        for the huber and truncated pilots.
     missing
-        Refuse a table with missing values, or drop its incomplete rows.
+        Refuse a table with missing values, or drop its incomplete rows. The sample, rank and latent
+        pilots can also use the rows that each pair of columns shares.
     """
     from covopt.pilots.kernels.clipping import clipped_means
 
