@@ -8,7 +8,7 @@ from inputs import chain, correlation, covariance, factor
 
 import covopt
 from covopt.core.parameters import parameters_of
-from covopt.workflows import continuation
+from covopt.workflows.tuning import continuation
 from covopt.workflows.tuning.path import path
 
 TABLE = chain(120, 8, seed=3) * np.logspace(-1, 1, 8)

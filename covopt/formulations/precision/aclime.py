@@ -128,11 +128,8 @@ class Aclime(StagedProblem):
         indefinite = floor_deficit(base.matrix) > SINGULAR
         deviations, notes = pilot.deviations(), list(base.notes)
         if not self.standardize:
-            base, deviations, notes = (
-                Instance(pilot=pilot, matrix=pilot.matrix),
-                np.ones(pilot.p),
-                [],
-            )
+            base = Instance(pilot=pilot, matrix=pilot.matrix)
+            deviations, notes = np.ones(pilot.p), []
         working, ridge = Pilot(base.matrix, n, pilot.labels), 1 / n
         if indefinite if self.project == "auto" else self.project:
             projected = solve(NearestPsd("max", 1 / n, _TIE_BREAK), working)

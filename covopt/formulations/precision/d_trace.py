@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -31,7 +32,7 @@ from covopt.formulations.floor import lift
 from covopt.formulations.precision.columns import precision_notes
 from covopt.formulations.precision.convexity import made_semidefinite, square_root
 from covopt.formulations.precision.infeasible import SINGULAR, involved_in, lam_too_small
-from covopt.formulations.precision.levels import default_lam, downward_from, pair_sizes
+from covopt.formulations.precision.levels import default_lam, depth_for, downward_from, pair_sizes
 from covopt.formulations.precision.symmetric_clime import LyapunovInstance
 
 _DEFAULT_FLOOR = 1e-4
@@ -39,11 +40,18 @@ _DEFAULT_FLOOR = 1e-4
 _MARGIN = 1e-9
 # A dual point so large that its gradient is less certain than this proves nothing.
 _MOST_ROUNDING = 1e-9
+# With a least eigenvalue above the first, a dual point is corrected directly. Otherwise that takes
+# conjugate gradients, which are hopeless for a point further off than the second.
+_WELL_POSED, _TOO_FAR = 1e-4, 1e-3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TraceInstance(LyapunovInstance):
     floor: float
+
+    @cached_property
+    def spectrum(self) -> tuple[Vector, Matrix]:
+        return np.linalg.eigh(self.matrix)
 
 
 @registry.problems.register("d-trace")
@@ -82,7 +90,8 @@ class DTrace(BoundedProblem[TraceInstance]):
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         variances = np.ones(pilot.p) if self.standardize else pilot.deviations() ** 2
         diagonal = np.maximum(1 / (variances + self.ridge), self.min_eigenvalue or 0.0)
-        return downward_from(symmetric_part(pair_sizes(pilot, self.standardize) * diagonal), size)
+        thresholds = symmetric_part(pair_sizes(pilot, self.standardize) * diagonal)
+        return downward_from(thresholds, size, depth_for(pilot))
 
     def prepare(self, pilot: Pilot) -> TraceInstance:
         base, size = correlation_scale(pilot, "precision"), 1.0
@@ -99,10 +108,8 @@ class DTrace(BoundedProblem[TraceInstance]):
     def declare(self, instance: TraceInstance) -> Declaration:
         import cvxpy as cp
 
-        W, pairs = (
-            cp.Variable(instance.matrix.shape, symmetric=True),
-            np.triu_indices(instance.p, 1),
-        )
+        W = cp.Variable(instance.matrix.shape, symmetric=True)
+        pairs = np.triu_indices(instance.p, 1)
         objective = cp.sum_squares(square_root(instance.matrix) @ W) / 2 - cp.trace(W)
         if instance.p > 1 and instance.lam:
             objective += 2 * instance.lam * cp.norm1(W[pairs])
@@ -160,12 +167,25 @@ def _dual_feasible(instance: TraceInstance, target: Matrix, dual: Matrix) -> Mat
         rounding = 8 * EPS * largest(times_sparse(np.abs(instance.matrix), np.abs(dual)))
         if not rounding < _MOST_ROUNDING:
             break
-        if np.where(identity, slope, np.abs(slope) - lam).max() <= rounding:
+        excess = np.where(identity, slope, np.abs(slope) - lam).max()
+        if excess <= rounding:
             return dual
         tight |= np.abs(slope) >= lam - 1e-6
         aim = np.where(identity, -_MARGIN, np.sign(slope) * (lam - margin))
-        dual = dual + _solve_on(instance, tight, slope - aim, max(margin, rounding) / 4)
+        if instance.spectrum[0][0] > _WELL_POSED:
+            dual = dual + _solve_everywhere(instance, np.where(tight, slope - aim, 0.0))
+        elif excess < _TOO_FAR:
+            dual = dual + _solve_on(instance, tight, slope - aim, max(margin, rounding) / 4)
+        else:
+            break
     return None
+
+
+def _solve_everywhere(instance: TraceInstance, right: Matrix) -> Matrix:
+    """The X with (AX + XA)/2 = `right`, which is a division in A's eigenbasis."""
+    values, vectors = instance.spectrum
+    rotated = 2 * (vectors.T @ right @ vectors) / np.add.outer(values, values)
+    return symmetric_part(vectors @ rotated @ vectors.T)
 
 
 def _solve_on(instance: TraceInstance, entries: Mask, right: Matrix, error: float) -> Matrix:

@@ -28,7 +28,7 @@ from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.columns import precision_notes
 from covopt.formulations.precision.infeasible import SINGULAR, no_likelihood_optimum
-from covopt.formulations.precision.levels import default_lam, downward_from, pair_sizes
+from covopt.formulations.precision.levels import default_lam, depth_for, downward_from, pair_sizes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,7 +85,9 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         return downward_from(
-            pair_sizes(pilot, self.standardize) * ~known_zeros(self.zeros, pilot), size
+            pair_sizes(pilot, self.standardize) * ~known_zeros(self.zeros, pilot),
+            size,
+            depth_for(pilot),
         )
 
     def prepare(self, pilot: Pilot) -> GraphInstance:

@@ -8,7 +8,7 @@ from covopt.core.arrays import Matrix
 from covopt.core.instance import correlation_scale
 from covopt.core.pilot import Pilot
 
-# A grid ends at this share of the penalty that empties the graph.
+# A grid goes down to at least this share of the penalty that empties the graph.
 _DEPTH = 0.05
 
 
@@ -35,7 +35,13 @@ def pair_sizes(pilot: Pilot, standardize: bool) -> Matrix:
     return sizes
 
 
-def downward_from(thresholds: Matrix, size: int) -> list[float]:
+def depth_for(pilot: Pilot) -> float:
+    """With many rows the best penalty is far smaller, and the dense fits there are well posed."""
+    is_tall = pilot.n is not None and pilot.n > 2 * pilot.p > 2
+    return min(_DEPTH, pilot.rate("The grid") / 6) if is_tall else _DEPTH
+
+
+def downward_from(thresholds: Matrix, size: int, depth: float = _DEPTH) -> list[float]:
     """A geometric grid from the largest of the penalties at which each edge would enter."""
     top = float(thresholds.max()) * (1 + 1e-9) or 1.0
-    return [float(lam) for lam in np.geomspace(top, _DEPTH * top, size)]
+    return [float(lam) for lam in np.geomspace(top, depth * top, size)]

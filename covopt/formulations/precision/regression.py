@@ -20,7 +20,7 @@ from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.columns import Symmetrize, column_sums, symmetrized_reading
 from covopt.formulations.precision.convexity import made_semidefinite
 from covopt.formulations.precision.infeasible import SINGULAR, why_singular
-from covopt.formulations.precision.levels import default_lam, downward_from, pair_sizes
+from covopt.formulations.precision.levels import default_lam, depth_for, downward_from, pair_sizes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,7 +70,7 @@ class RegressionProblem(BoundedProblem[Regressions]):
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         unit = 1.0 if self.standardize else self.unit_penalty(pilot.deviations())
-        return downward_from(pair_sizes(pilot, True) / unit, size)
+        return downward_from(pair_sizes(pilot, True) / unit, size, depth_for(pilot))
 
     def levels(self, pilot: Pilot) -> tuple[Matrix, dict[str, Any]]:
         """The penalties as given, a regression a column, and what was left to the data."""

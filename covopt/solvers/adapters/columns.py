@@ -9,6 +9,7 @@ from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.core.threads import map_blocks
 from covopt.formulations.precision.columns import ColumnInstance, ColumnProblem
+from covopt.solvers.adapters.alarm import alarm
 from covopt.solvers.dispatch import native
 
 _BLOCK = 32
@@ -55,14 +56,17 @@ def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: 
             (target, cost, radius, slope),
             signs[block],
             (solution[block], dual[block], ray[block]),
+            halt,
         )
         return pivots
 
-    pivots = sum(map_blocks(solve_block, len(outcomes), _BLOCK))
+    with alarm(budget) as halt:
+        pivots = sum(map_blocks(solve_block, len(outcomes), _BLOCK))
     point = Point(np.ascontiguousarray(solution.T), {"residual": np.negative(dual.T, order="C")})
-    if (outcomes == homotopy.INFEASIBLE).any():
+    # The least λ is known only if no column was cut short.
+    if (outcomes == homotopy.INFEASIBLE).any() and not halt[0]:
         return Attempt(point, "infeasible", pivots, ray=ray.T)
-    if (outcomes == homotopy.STALLED).any():
+    if (outcomes != homotopy.SOLVED).any():
         return Attempt(point, budget.status(converged=False), pivots)
     vertex = _Vertex(point.solution, point.duals, instance=instance, signs=signs)
     return Attempt(vertex, "optimal", pivots)

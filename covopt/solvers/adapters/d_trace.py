@@ -20,6 +20,8 @@ def solve_by_gradient(problem: DTrace, instance: TraceInstance, budget: Budget) 
     matrix, lam = instance.matrix, instance.lam
     if not is_positive_definite(shifted(matrix, -SINGULAR)):
         ray = trace_descent.steepest_ray(matrix, lam, SINGULAR, budget.expired)
+        if budget.expired():  # a ray that was cut short would understate the least λ
+            return Attempt(None, "time limit")
         if ray is not None and lam * (np.abs(ray).sum() - 1) < 1 - SINGULAR:
             return Attempt(None, "unbounded", ray=ray)
     start = budget.start.solution if budget.start else np.diag(1 / matrix.diagonal())

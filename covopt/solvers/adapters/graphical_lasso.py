@@ -7,6 +7,7 @@ from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.precision.graphical_lasso import GraphicalLasso, GraphInstance
 from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.solvers.adapters.alarm import alarm
 from covopt.solvers.dispatch import native
 
 
@@ -26,18 +27,27 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
     covariance = definite_start.nearby(matrix, penalty, offset)
     if covariance is None:
         covariance, ray = _search(instance, penalty, budget)
+        if budget.expired():  # a ray that was cut short would understate the least λ
+            return Attempt(None, "time limit")
         if covariance is None:
-            return Attempt(None, "time limit" if budget.expired() else "no start", ray=ray)
+            return Attempt(None, "no start", ray=ray)
 
     accuracy = np.sqrt(min(budget.tol, 1e-6))
-    fit = block_descent.maximise_determinant(
-        matrix, penalty, covariance, guess, accuracy, budget.expired
-    )
+    with alarm(budget) as halt:
+        fit = block_descent.maximise_determinant(
+            matrix, penalty, covariance, guess, accuracy, budget.expired, halt
+        )
+    if not fit.converged:
+        # Unfinished regressions need not give a definite matrix, but C always does.
+        usable = is_positive_definite(fit.precision)
+        precision = fit.precision if usable else symmetric_part(np.linalg.inv(fit.covariance))
+        point = Point(precision, {"sparsity": fit.covariance - matrix})
+        return Attempt(point, budget.status(converged=False), fit.sweeps)
     # Exact on the support, so that the gap is of second order in what error remains.
     multiplier = np.subtract(fit.covariance, matrix, out=fit.covariance)
     np.copysign(instance.penalty, fit.precision, out=multiplier, where=fit.precision != 0)
     point = Point(fit.precision, {"sparsity": multiplier})
-    return Attempt(point, budget.status(fit.converged), fit.sweeps)
+    return Attempt(point, "optimal", fit.sweeps)
 
 
 def _search(

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt.core.arrays import Matrix, is_positive_definite, shifted
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.core.threads import map_blocks
 from covopt.formulations.precision.clime import Clime
 from covopt.formulations.precision.dantzig import DantzigInstance, DantzigSelector
+from covopt.formulations.precision.infeasible import SINGULAR
 from covopt.formulations.precision.neighborhood import LassoProblem
 from covopt.formulations.precision.regression import RegressionInstance
+from covopt.solvers.adapters.alarm import alarm
 from covopt.solvers.adapters.columns import solve_by_homotopy
 from covopt.solvers.dispatch import native
 
@@ -22,6 +24,8 @@ _BLOCK = 64
 def solve_lassos(problem: LassoProblem, instance: RegressionInstance, budget: Budget) -> Attempt:
     from covopt.solvers.native import lasso
 
+    if not instance.penalty.any() and not is_positive_definite(shifted(instance.matrix, -SINGULAR)):
+        return Attempt(None, "exact fit", ray=_exact_fits(instance.matrix))
     gram, root = np.require(instance.matrix, requirements=["C", "W"]), problem.degree == 1
     rows = np.zeros(gram.shape)
     if budget.start:
@@ -31,15 +35,15 @@ def solve_lassos(problem: LassoProblem, instance: RegressionInstance, budget: Bu
     def solve_block(block: slice) -> bool:
         if budget.expired():
             return False
-        penalty, work = (
-            np.array(instance.penalty[:, block].T, order="C"),
-            lasso.workspace(len(gram)),
-        )
+        penalty = np.array(instance.penalty[:, block].T, order="C")
+        work = lasso.workspace(len(gram), halt)
         return lasso.regress_columns(gram, block.start, penalty, root, 1e-12, rows[block], work)
 
-    converged = all(map_blocks(solve_block, len(gram), _BLOCK))
+    with alarm(budget) as halt:
+        converged = all(map_blocks(solve_block, len(gram), _BLOCK))
     solution = _with_unit_diagonal(rows.T)
-    return Attempt(Point(solution), budget.status(converged), 1, None if converged else solution)
+    ray = None if converged or halt[0] else solution
+    return Attempt(Point(solution), budget.status(converged), 1, ray)
 
 
 @native(DantzigSelector, "parametric simplex")
@@ -51,6 +55,15 @@ def solve_dantzig(problem: DantzigSelector, instance: DantzigInstance, budget: B
         duals={"residual": -attempt.point.duals["residual"]},
     )
     return replace(attempt, point=point, ray=None)
+
+
+def _exact_fits(matrix: Matrix) -> Matrix:
+    """A null vector with a 1 in place j, as column j, wherever there is one."""
+    values, vectors = np.linalg.eigh(matrix)
+    null = vectors[:, values < SINGULAR]
+    projector = null @ null.T
+    weights = projector.diagonal()
+    return _with_unit_diagonal(-projector / np.where(weights > 1e-8, weights, np.inf))
 
 
 def _with_unit_diagonal(coefficients: Matrix) -> Matrix:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Matrix, is_positive_definite
+from covopt.core.arrays import Indices, Mask, Matrix, is_positive_definite
 from covopt.solvers.native import lasso
 from covopt.solvers.native.anderson import Anderson
 
@@ -36,19 +36,22 @@ def maximise_determinant(
     guess: Matrix | None,
     accuracy: float,
     expired: Callable[[], bool],
+    halt: Mask,
 ) -> Fit:
     """Start from a feasible, positive definite C, which is overwritten, and a guess at C⁻¹.
 
     An infinite penalty forces a zero. `accuracy` bounds ‖CW − I‖, whose square is about the gap.
+    `expired` is asked between sweeps, and `halt[0]` read within them.
     """
     batches = list(_batches(matrix, penalty))
     if len(batches) == 1:
-        return ascend(matrix, penalty, covariance, guess, accuracy, expired)
+        return ascend(matrix, penalty, covariance, guess, accuracy, expired, halt)
     precision, joined, sweeps, converged = np.zeros(matrix.shape), np.zeros(matrix.shape), 0, True
     for batch in batches:
         block = np.ix_(batch, batch)
         part = None if guess is None else guess[block]
-        fit = ascend(matrix[block], penalty[block], covariance[block], part, accuracy, expired)
+        arrays = matrix[block], penalty[block], covariance[block]
+        fit = ascend(*arrays, part, accuracy, expired, halt)
         precision[block], joined[block] = fit.precision, fit.covariance
         sweeps, converged = max(sweeps, fit.sweeps), converged and fit.converged
     return Fit(precision, joined, sweeps, converged)
@@ -77,6 +80,7 @@ def ascend(
     guess: Matrix | None,
     accuracy: float,
     expired: Callable[[], bool],
+    halt: Mask | None = None,
     most_sweeps: int = _MOST_SWEEPS,
 ) -> Fit:
     """The same without splitting."""
@@ -86,7 +90,8 @@ def ascend(
     if guess is not None:
         np.divide(guess, -guess.diagonal()[:, None], out=coefficients, where=np.isfinite(penalty))
         np.fill_diagonal(coefficients, 0.0)
-    state, work, tol = (covariance, coefficients, variances), lasso.workspace(p), 1e-2
+    state, tol = (covariance, coefficients, variances), 1e-2
+    work = lasso.workspace(p, np.array([False]) if halt is None else halt)
     anderson = Anderson(p * p, _MEMORY) if p <= _LARGEST_EXTRAPOLATED else None
     for sweeps in range(1, most_sweeps + 1):
         before = covariance.copy() if anderson and sweeps > _PLAIN_SWEEPS else None

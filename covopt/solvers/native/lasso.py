@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix, Vector
+from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.jit import kernel, part
 
 _MOST_ROUNDS, _MOST_NEWTON_STEPS = 100, 100
@@ -27,7 +27,7 @@ class Lasso(NamedTuple):
 
 
 class Work(NamedTuple):
-    """The problem restricted to `members[:k]`, by slot. `slack` is a − Gb."""
+    """The problem restricted to `members[:k]`, by slot. `slack` is a − Gb; `halt[0]` ends it."""
 
     members: Indices
     order: Indices
@@ -39,6 +39,7 @@ class Work(NamedTuple):
     slack: Vector
     step: Vector
     pull: Vector
+    halt: Mask
 
 
 @part
@@ -251,9 +252,10 @@ def _solve(lasso: Lasso, work: Work, tol: float, solution: Vector, fitted: Vecto
     return False
 
 
-def workspace(p: int) -> Work:
+def workspace(p: int, halt: Mask) -> Work:
     """Scratch arrays for one thread. Only the pages that a working set reaches take memory."""
-    return Work(*np.empty((3, p + 1), np.int64), *np.empty((2, p * p)), *np.empty((5, p + 1)))
+    slots, squares = np.empty((3, p + 1), np.int64), np.empty((2, p * p))
+    return Work._make((*slots, *squares, *np.empty((5, p + 1)), halt))
 
 
 @kernel
@@ -264,7 +266,7 @@ def regress_columns(
     fitted, converged = np.empty(len(gram)), True
     for j in range(len(rows)):
         lasso = Lasso(gram, gram[first + j], penalty[j], first + j, root)
-        converged &= _solve(lasso, work, tol, rows[j], fitted)
+        converged &= not work.halt[0] and _solve(lasso, work, tol, rows[j], fitted)
     return converged
 
 
@@ -281,6 +283,8 @@ def sweep_columns(
     p, change, norm = len(matrix), 0.0, 0.0
     fitted = np.empty(p)
     for j in range(p):
+        if work.halt[0]:
+            return np.inf, np.inf
         lasso = Lasso(covariance, matrix[j], penalty[j], j, False)
         row, solution = covariance[j], coefficients[j]
         # An error in the column moves its variance in proportion, so small ones need more care.

@@ -86,6 +86,8 @@ def _rough_solution(
                 break
         step, solution, excess = sweep(state)
         state = state + step
+        if expired():
+            break
     return solution, pull * stretch * excess
 
 
