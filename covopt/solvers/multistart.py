@@ -129,7 +129,7 @@ class _Search:
                 continue
             apart = self.instance.structure.combine(known.parameters - position.parameters)
             if largest(apart / np.outer(root, root)) <= _SAME:
-                self.optima[k] = known._replace(starts=known.starts + 1)
+                self.optima[k] = replace(known, starts=known.starts + 1)
                 return
         self.optima.append(Optimum(value, position.parameters, 1))
 

@@ -1,6 +1,9 @@
 """Models in which each entry is a parameter of its own, or fixed."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import scipy
@@ -12,29 +15,47 @@ from covopt.core.table import Labels, as_square
 from covopt.structures.patterns import checked_dimension
 from covopt.structures.structure import Structure
 
-_MOST_FOR_GRAM = 700
 
-
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FreeEntries(Structure):
-    """The free pairs are the parameters, in row order of the upper triangle."""
+    """Parameter k is the entry (rows[k], columns[k]) and its mirror image.
 
-    def __init__(self, name: str, free: Mask, offset: Matrix, labels: Labels | None = None) -> None:
-        self.rows, self.columns = np.nonzero(np.triu(free))
-        # A generator is share·(Eᵢⱼ + Eⱼᵢ).
-        self._share = np.where(self.rows == self.columns, 0.5, 1.0)
-        super().__init__(name, offset, np.zeros(len(self.rows), dtype=bool), labels)
+    With more than `most_for_gram` parameters, Newton systems are solved by conjugate gradients.
+    """
+
+    rows: Indices
+    columns: Indices
+    most_for_gram: int = 700
+
+    @classmethod
+    def marked(cls, name: str, free: Mask, offset: Matrix, labels: Labels | None = None) -> Self:
+        """The free pairs become the parameters, in row order of the upper triangle."""
+        rows, columns = np.nonzero(np.triu(free))
+        return cls(
+            name=name,
+            offset=offset,
+            nonnegative=np.zeros(len(rows), dtype=bool),
+            labels=labels or tuple(range(len(free))),
+            rows=rows,
+            columns=columns,
+        )
+
+    @cached_property
+    def _share(self) -> Vector:
+        """A generator is share·(Eᵢⱼ + Eⱼᵢ)."""
+        return np.where(self.rows == self.columns, 0.5, 1.0)
 
     @property
     def matrix_free(self) -> bool:
-        return self.size > _MOST_FOR_GRAM
+        return self.size > self.most_for_gram
 
     def parameter_names(self) -> list[str]:
         pairs = np.sort([self.rows, self.columns], axis=0).T.tolist()
         return [f"{self.labels[i]}, {self.labels[j]}" for i, j in pairs]
 
-    def _permute(self, order: Indices) -> None:
+    def _permuted(self, order: Indices) -> Self:
         place = np.argsort(order)
-        self.rows, self.columns = place[self.rows], place[self.columns]
+        return replace(self, rows=place[self.rows], columns=place[self.columns])
 
     def combine(self, parameters: Vector) -> Matrix:
         matrix = np.zeros((self.p, self.p))
@@ -79,19 +100,21 @@ class FreeEntries(Structure):
 def correlation(p: int) -> Structure:
     """Variances known to be 1, with every correlation free."""
     identity = np.eye(checked_dimension(p, least=2))
-    return FreeEntries("correlation", identity == 0, identity)
+    return FreeEntries.marked("correlation", identity == 0, identity)
 
 
 @registry.structures.register("diagonal")
 def diagonal(p: int) -> Structure:
     """Independent variables, each with its own variance."""
-    return FreeEntries("diagonal", np.eye(checked_dimension(p), dtype=bool), np.zeros((p, p)))
+    return FreeEntries.marked(
+        "diagonal", np.eye(checked_dimension(p), dtype=bool), np.zeros((p, p))
+    )
 
 
 @registry.structures.register("unstructured")
 def unstructured(p: int) -> Structure:
     """Every entry free: the alternative against which the others are tested."""
-    return FreeEntries(
+    return FreeEntries.marked(
         "unstructured", np.ones((checked_dimension(p), p), dtype=bool), np.zeros((p, p))
     )
 
@@ -109,4 +132,4 @@ def graph(adjacency: Matrix) -> Structure:
     square = checked_symmetric(as_square(adjacency, "adjacency"), "adjacency")
     p = len(square.labels)
     free = (square.values != 0) | np.eye(p, dtype=bool)
-    return FreeEntries("graph", free, np.zeros((p, p)), square.labels)
+    return FreeEntries.marked("graph", free, np.zeros((p, p)), square.labels)

@@ -1,7 +1,6 @@
 """Models in which entries share parameters by their distance from the diagonal."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -10,17 +9,23 @@ from covopt.core import registry
 from covopt.core.arrays import Indices, Matrix, symmetric_part
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
+from covopt.core.table import Labels, order_of
 from covopt.structures.structure import SparseStructure, Structure
 
 
 class Pattern(SparseStructure):
-    """`pattern` holds each entry's parameter number. Numbers without a name stand for zero."""
+    """A model in which each entry equals one parameter, or zero."""
 
-    def __init__(self, name: str, pattern: Indices, names: Sequence[str]) -> None:
+    @classmethod
+    def numbered(cls, name: str, pattern: Indices, names: list[str]) -> Self:
+        """`pattern` holds each entry's parameter number. Numbers without a name stand for zero."""
         free = np.flatnonzero(pattern < len(names))
         ones = (np.ones(len(free)), (pattern.ravel()[free], free))
-        basis = scipy.sparse.csr_array(ones, (len(names), pattern.size))
-        super().__init__(name, basis, np.zeros(pattern.shape), names=names)
+        return cls.from_rows(name, scipy.sparse.csr_array(ones, (len(names), pattern.size)), names)
+
+    def _order_for(self, labels: Labels) -> list[int]:
+        """Distances count columns as they stand, even if their labels are numbers."""
+        return order_of(tuple(range(self.p)), tuple(range(len(labels))), "The structure")
 
 
 class Toeplitz(Pattern):
@@ -66,7 +71,8 @@ def toeplitz(p: int, bandwidth: int | None = None) -> Structure:
         The largest lag with a nonzero covariance. Default: every lag for toeplitz, 1 for circular.
     """
     lags = _lags(checked_dimension(p))
-    return Toeplitz("toeplitz", lags, _lag_names(p - 1 if bandwidth is None else bandwidth, p - 1))
+    names = _lag_names(p - 1 if bandwidth is None else bandwidth, p - 1)
+    return Toeplitz.numbered("toeplitz", lags, names)
 
 
 @registry.structures.register("circular")
@@ -82,17 +88,17 @@ def circular(p: int, bandwidth: int | None = None) -> Structure:
     """
     lags = _lags(checked_dimension(p, least=2))
     names = _lag_names(1 if bandwidth is None else bandwidth, p // 2)
-    return Pattern("circular", np.minimum(lags, p - lags), names)
+    return Pattern.numbered("circular", np.minimum(lags, p - lags), names)
 
 
 @registry.structures.register("compound-symmetry")
 def compound_symmetry(p: int) -> Structure:
     """Exchangeable variables: one variance, and one covariance of either sign."""
     lags = _lags(checked_dimension(p, least=2))
-    return Pattern("compound-symmetry", np.minimum(lags, 1), ["variance", "covariance"])
+    return Pattern.numbered("compound-symmetry", np.minimum(lags, 1), ["variance", "covariance"])
 
 
 @registry.structures.register("spherical")
 def spherical(p: int) -> Structure:
     """Independent variables with one variance: Σ = σ²I."""
-    return Pattern("spherical", _lags(checked_dimension(p)), ["variance"])
+    return Pattern.numbered("spherical", _lags(checked_dimension(p)), ["variance"])

@@ -1,8 +1,10 @@
 """The operations on a linear covariance model that fitting it needs."""
 
-import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isqrt
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +14,17 @@ from covopt.core.arrays import Indices, Mask, Matrix, Vector, symmetric_part
 from covopt.core.table import Labels, order_of
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Structure(ABC):
     """The matrices G₀ + Σ vᵢGᵢ, for linearly independent symmetric generators Gᵢ.
 
     `nonnegative` has one entry a parameter, and marks those that must be at least zero.
     """
 
-    def __init__(
-        self, name: str, offset: Matrix, nonnegative: Mask, labels: Labels | None = None
-    ) -> None:
-        self.name = name
-        self.offset = offset
-        self.nonnegative = nonnegative
-        self.labels = tuple(range(len(offset))) if labels is None else labels
+    name: str
+    offset: Matrix
+    nonnegative: Mask
+    labels: Labels
 
     def __repr__(self) -> str:
         return f"{self.name}[p={self.p}, parameters={self.size}]"
@@ -64,24 +64,25 @@ class Structure(ABC):
         """Solves systems with gram(W, W), for W = Diag(weights)."""
 
     @abstractmethod
-    def _permute(self, order: Indices) -> None:
-        """Rebind the generators, so that variable j is the former variable order[j]."""
+    def _permuted(self, order: Indices) -> Self:
+        """With the generators rebound, so that variable j is the former variable order[j]."""
 
     def matched(self, labels: Labels) -> Self:
         """The same model with its variables in the order of the data's labels."""
-        order = np.array(order_of(self.labels, labels, "The structure"))
-        result = copy.copy(self)
-        result.labels = labels
-        if (order != np.arange(self.p)).any():
-            result.offset = self.offset[np.ix_(order, order)]
-            result._permute(order)
-        return result
+        if labels == self.labels:
+            return self
+        order = np.array(self._order_for(labels))
+        if (order == np.arange(self.p)).all():
+            return replace(self, labels=labels)
+        offset = self.offset[np.ix_(order, order)]
+        return replace(self._permuted(order), offset=offset, labels=labels)
+
+    def _order_for(self, labels: Labels) -> list[int]:
+        return order_of(self.labels, labels, "The structure")
 
     def lifted(self, amount: Matrix) -> Self:
         """The model with G₀ + amount for its offset."""
-        result = copy.copy(self)
-        result.offset = self.offset + amount
-        return result
+        return replace(self, offset=self.offset + amount)
 
     def matrix(self, parameters: Vector) -> Matrix:
         """G₀ + Σ vᵢGᵢ."""
@@ -104,28 +105,54 @@ class Structure(ABC):
         return {}
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SparseStructure(Structure):
-    """A model whose `basis` is a sparse matrix, with one flattened generator a row."""
+    """A model that stores its generators' nonzero `values`, with their flat `positions`.
 
-    def __init__(
-        self,
+    Those of generator k stand from `bounds[k]` up to `bounds[k + 1]`.
+    """
+
+    names: tuple[str, ...]
+    values: Vector
+    positions: Indices
+    bounds: Indices
+
+    @classmethod
+    def from_rows(
+        cls,
         name: str,
-        basis: Any,
-        offset: Matrix,
-        labels: Labels | None = None,
+        rows: Any,
+        names: list[str],
         *,
-        names: Sequence[str] = (),
+        offset: Matrix | None = None,
+        labels: Labels | None = None,
         nonnegative: Mask | bool = False,
-    ) -> None:
-        self.basis = scipy.sparse.csr_array(basis)
-        self._names = list(names)
-        super().__init__(name, offset, np.full(self.basis.shape[0], nonnegative), labels)
+    ) -> Self:
+        """From a dense or sparse matrix with one flattened generator a row."""
+        basis = scipy.sparse.csr_array(rows)
+        p = isqrt(basis.shape[1])
+        return cls(
+            name=name,
+            offset=np.zeros((p, p)) if offset is None else offset,
+            nonnegative=np.full(len(names), nonnegative),
+            labels=labels or tuple(range(p)),
+            names=tuple(names),
+            values=basis.data,
+            positions=basis.indices,
+            bounds=basis.indptr,
+        )
+
+    @cached_property
+    def basis(self) -> Any:
+        shape = (self.size, self.p**2)
+        return scipy.sparse.csr_array((self.values, self.positions, self.bounds), shape)
 
     def parameter_names(self) -> list[str]:
-        return self._names or [f"v{i}" for i in range(self.size)]
+        return list(self.names)
 
-    def _permute(self, order: Indices) -> None:
-        self.basis = self.basis[:, (order[:, None] * self.p + order).ravel()]
+    def _permuted(self, order: Indices) -> Self:
+        basis = self.basis[:, (order[:, None] * self.p + order).ravel()].sorted_indices()
+        return replace(self, values=basis.data, positions=basis.indices, bounds=basis.indptr)
 
     def combine(self, parameters: Vector) -> Matrix:
         flat: Vector = self.basis.T @ parameters

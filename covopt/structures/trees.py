@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,40 +14,43 @@ from covopt.core.arrays import Indices, Matrix, Vector
 from covopt.core.errors import InputError
 from covopt.core.phrases import columns_named, listing
 from covopt.core.table import Labels, is_unlabelled
-from covopt.structures.newick import Topology, parse, write
+from covopt.structures.newick import MOST_CHARACTERS, Topology, parse, write
 from covopt.structures.structure import Structure
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Tree(Structure):
     """One parameter a branch, whose generator is 1 on the pairs of leaves below it.
 
-    The generators are never stored: on a ladder they have p³/3 entries. In preorder, the leaves
-    below node k are those from `_first[k]` up to `_stop[k]`.
+    The generators are never stored: on a ladder they have p³/3 entries. `variables` holds the one
+    that each leaf stands for, with the leaves in preorder.
     """
 
-    def __init__(self, topology: Topology, root_branch: bool) -> None:
-        self.topology = topology
-        self._parents = np.array(topology.parents)
-        is_leaf = np.bincount(self._parents[1:], minlength=len(self._parents)) == 0
-        self._leaves = np.flatnonzero(is_leaf)
-        self._first = np.cumsum(is_leaf) - is_leaf
-        self._stop = self._first + self._sum_below(is_leaf).astype(int)
-        self._skipped = 0 if root_branch else 1
-        p = len(self._leaves)
-        # The variable that each leaf stands for, and the last common ancestor of two variables.
-        self._variables: Indices = np.arange(p)
-        self._ancestors = self._common_ancestors()
-        labels = tuple(topology.labels[leaf] for leaf in self._leaves)
-        branches = len(is_leaf) - self._skipped
-        super().__init__("tree", np.zeros((p, p)), np.ones(branches, dtype=bool), labels)
+    topology: Topology
+    variables: Indices
 
-    def _common_ancestors(self) -> Any:
-        ancestors = np.diag(self._leaves.astype(np.int32))
+    @property
+    def _skipped(self) -> int:
+        """1 if the root has no branch above it, else 0."""
+        return len(self.topology.parents) - self.size
+
+    @cached_property
+    def _clades(self) -> tuple[Indices, Indices]:
+        """The leaves below node k are those from first[k] up to stop[k]."""
+        is_leaf = self.topology.is_leaf()
+        first: Indices = np.cumsum(is_leaf) - is_leaf
+        return first, first + self._sum_below(is_leaf).astype(int)
+
+    @cached_property
+    def _ancestors(self) -> Any:
+        """The last common ancestor of each two variables."""
+        first, stop = self._clades
+        ancestors = np.diag(np.flatnonzero(self.topology.is_leaf()).astype(np.int32))
         for node, parent in enumerate(self.topology.parents[1:], start=1):
-            own = slice(self._first[node], self._stop[node])
-            later = slice(self._stop[node], self._stop[parent])
+            own, later = slice(first[node], stop[node]), slice(stop[node], stop[parent])
             ancestors[own, later] = ancestors[later, own] = parent
-        return ancestors
+        leaves = np.argsort(self.variables)
+        return ancestors[np.ix_(leaves, leaves)]
 
     def _sum_below(self, values: Any) -> Vector:
         sums, parents = values.astype(float).tolist(), self.topology.parents
@@ -56,9 +61,9 @@ class Tree(Structure):
     def node_names(self) -> list[str]:
         """A node's label if that identifies it, else its first and last leaf."""
         labels = self.topology.labels
-        counts, leaves = Counter(labels), [labels[leaf] for leaf in self._leaves]
+        counts, leaves = Counter(labels), self.topology.leaves()
         names: list[str] = []
-        for label, first, stop in zip(labels, self._first, self._stop, strict=True):
+        for label, first, stop in zip(labels, *self._clades, strict=True):
             is_name = counts[label] == 1 and any(map(str.isalpha, label))
             span = f"{leaves[first]}..{leaves[stop - 1]}" if names or "root" in counts else "root"
             names.append(label if is_name or stop == first + 1 else span)
@@ -67,7 +72,7 @@ class Tree(Structure):
     def parameter_names(self) -> list[str]:
         return self.node_names()[self._skipped :]
 
-    def matched(self, labels: Labels) -> Self:
+    def _order_for(self, labels: Labels) -> list[int]:
         leaves, columns = set(map(str, self.labels)), set(map(str, labels))
         if leaves != columns and not is_unlabelled(labels):
             extra, absent = sorted(columns - leaves), sorted(leaves - columns)
@@ -77,11 +82,10 @@ class Tree(Structure):
                 f"The tree does not match the data: there is {', and '.join(unmatched)}. "
                 "If the leaves are the rows, transpose the table (--transpose)."
             )
-        return super().matched(labels)
+        return super()._order_for(labels)
 
-    def _permute(self, order: Indices) -> None:
-        self._variables = np.argsort(order)[self._variables]
-        self._ancestors = self._ancestors[np.ix_(order, order)]
+    def _permuted(self, order: Indices) -> Self:
+        return replace(self, variables=np.argsort(order)[self.variables])
 
     def combine(self, parameters: Vector) -> Matrix:
         depths = [0.0] * self._skipped + parameters.tolist()
@@ -96,10 +100,10 @@ class Tree(Structure):
 
     def _clade_sums(self, matrix: Matrix) -> Matrix:
         """UᵀMU, where column k of U marks the leaves below branch k."""
-        first, stop = self._first[self._skipped :], self._stop[self._skipped :]
+        first, stop = (ends[self._skipped :] for ends in self._clades)
         for _ in range(2):
             running = np.zeros((self.p + 1, matrix.shape[1]))
-            np.cumsum(matrix[self._variables], axis=0, out=running[1:])
+            np.cumsum(matrix[self.variables], axis=0, out=running[1:])
             matrix = (running[stop] - running[first]).T
         return matrix.T
 
@@ -112,7 +116,7 @@ class Tree(Structure):
 
     def least_squares(self, weights: Vector) -> Callable[[Vector], Vector]:
         """A node's depth is the weighted mean over the pairs whose last common ancestor it is."""
-        parents, skipped = self._parents[1:], self._skipped
+        parents, skipped = np.array(self.topology.parents[1:]), self._skipped
         masses = np.bincount(self._ancestors.ravel(), np.outer(weights, weights).ravel())
 
         def solve(products: Vector) -> Vector:
@@ -141,13 +145,19 @@ def tree(newick: str | Path, root_branch: bool = True) -> Structure:
         Whether a branch above the root gives all leaves a common variance.
     """
     topology = parse(_text_of(newick))
-    children = Counter(topology.parents)
-    leaves = [label for node, label in enumerate(topology.labels) if node not in children]
+    children, leaves = Counter(topology.parents), topology.leaves()
     if len(leaves) < 2 or "" in leaves:
         raise InputError("The tree needs two leaves or more, and a name for each.")
     if repeated := [leaf for leaf, count in Counter(leaves).items() if count > 1]:
         raise InputError(f"The tree's leaves must be distinct; repeated: {listing(repeated)}.")
-    model = Tree(topology, root_branch)
+    model = Tree(
+        name="tree",
+        offset=np.zeros((len(leaves), len(leaves))),
+        nonnegative=np.ones(len(topology.parents) - (not root_branch), dtype=bool),
+        labels=tuple(leaves),
+        topology=topology,
+        variables=np.arange(len(leaves)),
+    )
     if single := [node for node, count in children.items() if count == 1 and node >= 0]:
         names = model.node_names()
         raise InputError(
@@ -166,6 +176,7 @@ def _text_of(newick: str | Path) -> str:
     if isinstance(newick, str) and is_newick(newick):
         return newick
     try:
-        return Path(newick).read_text(encoding="utf-8-sig")
+        with Path(newick).open(encoding="utf-8-sig") as file:
+            return file.read(MOST_CHARACTERS + 1)
     except (OSError, TypeError, ValueError) as error:
         raise InputError(f"newick must be Newick text, or a UTF-8 file of it: {error}") from error

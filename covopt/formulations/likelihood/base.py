@@ -8,9 +8,11 @@ import numpy as np
 from covopt.core.arrays import Array, Matrix, largest
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Units, power_of_two
+from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.pricing import NO_TILT, Tilt
 from covopt.core.problem import Estimator, SmoothProblem
+from covopt.core.table import is_unlabelled
 from covopt.formulations.likelihood.definite import is_definite, noise_floor
 from covopt.formulations.likelihood.means import Mean, free_mean
 from covopt.structures import Structure, likelihood
@@ -38,6 +40,13 @@ class Structured(Estimator):
     structure: Structure
     mean: Literal["sample", "zero"] = field(default="sample", kw_only=True)
     groups: str | Array | None = field(default=None, kw_only=True)
+
+    def matching_notes(self, pilot: Pilot) -> tuple[str, ...]:
+        """A word of warning if the structure names its variables and the data do not."""
+        own = self.structure.labels
+        if not is_unlabelled(pilot.labels) or set(map(str, own)) == set(map(str, pilot.labels)):
+            return ()
+        return (f"The columns have no labels, so they were taken to be {listing(own)}, in turn.",)
 
     def mean_model(self, pilot: Pilot) -> Mean:
         return free_mean(pilot, self.mean == "zero", self.groups)
@@ -101,6 +110,7 @@ class LikelihoodProblem(Structured, SmoothProblem[LikelihoodInstance]):
             pilot=pilot,
             matrix=matrix,
             units=Units(solution=scale),
+            notes=self.matching_notes(pilot),
             structure=structure,
             mean=mean,
             surface=surface,

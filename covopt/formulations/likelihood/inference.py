@@ -9,11 +9,13 @@ import scipy
 
 from covopt import theory
 from covopt.core.arrays import Mask, Matrix, Vector, semidefinite_solver
+from covopt.core.errors import InputError
 from covopt.core.phrases import counted
 from covopt.core.problem import Reading
 from covopt.core.summary import Tabular
 from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.formulations.likelihood.means import Mean
+from covopt.structures.structure import Structure
 from covopt.structures.surface import Position
 
 # Standard errors need the inverse of an r × r matrix, so tables show them only up to this r.
@@ -27,8 +29,9 @@ class ParameterTable(Tabular):
     names: list[str]
     estimates: Vector
     on_boundary: Mask
-    instance: LikelihoodInstance
+    structure: Structure
     precision: Matrix
+    n: int | None
 
     def __repr__(self) -> str:
         return f"<table of {counted(len(self.names), 'parameter')}>"
@@ -39,8 +42,10 @@ class ParameterTable(Tabular):
 
         Parameters on their boundary are held at zero, and get NaN: they are not nearly normal.
         """
-        n, free = self.instance.pilot.sample_size("A standard error"), ~self.on_boundary
-        information = n / 2 * self.instance.structure.gram(self.precision, self.precision)
+        if self.n is None:
+            raise InputError("A standard error needs the sample size: pass Pilot(matrix, n=...).")
+        free = ~self.on_boundary
+        information = self.n / 2 * self.structure.gram(self.precision, self.precision)
         block, result = np.ix_(free, free), np.full(information.shape, np.nan)
         if free.any():
             result[block] = semidefinite_solver(information[block])(np.eye(free.sum()))
@@ -55,7 +60,7 @@ class ParameterTable(Tabular):
             "parameter": self.names,
             "estimate": self.estimates.tolist(),
         }
-        if self.instance.pilot.n is not None and len(self.names) <= _MOST_IN_A_TABLE:
+        if self.n is not None and len(self.names) <= _MOST_IN_A_TABLE:
             errors = self.standard_errors.values()
             columns["standard error"] = ["" if np.isnan(error) else error for error in errors]
         if self.on_boundary.any():
@@ -102,7 +107,7 @@ def read_fit(instance: LikelihoodInstance, solution: Matrix, restricted: bool) -
     held = structure.nonnegative & (estimates == 0)
     if position := instance.surface.of(solution):
         details["parameter_table"] = ParameterTable(
-            names, estimates, held, instance, position.precision
+            names, estimates, held, structure, position.precision, n
         )
         if n is not None:
             details |= _criteria(instance, position, n)

@@ -1,27 +1,29 @@
 """The least-squares estimator of a linear covariance model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covopt.core import registry
 from covopt.core.arrays import Matrix, inner, is_positive_definite, largest, symmetric_part
+from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, given_scale
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.likelihood.base import Structured
+from covopt.formulations.likelihood.means import Mean
 from covopt.structures.likelihood import CEILING
 from covopt.structures.projection import Projection
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ProjectionInstance(Instance):
-    """`matrix` is the well-scaled target. `projection` and `scatter` are in the user's units."""
+    """`matrix` is the well-scaled target. `projection` and `mean` are in the user's units."""
 
     projection: Projection
-    scatter: Matrix
+    mean: Mean
 
 
 @registry.problems.register("least-squares")
@@ -54,7 +56,11 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
         base, size = given_scale(Pilot(factor * mean.within), "covariance", degree=2)
         projection = Projection(structure, np.full(pilot.p, 1 / size))
         return base.extended(
-            ProjectionInstance, pilot=pilot, projection=projection, scatter=mean.within
+            ProjectionInstance,
+            pilot=pilot,
+            notes=self.matching_notes(pilot),
+            projection=projection,
+            mean=mean,
         )
 
     def declare(self, instance: ProjectionInstance) -> Declaration:
@@ -94,6 +100,11 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
         level = inner(dual, projection.structure.offset / size) + point.tilt.constant
         return level - inner(slope, instance.matrix + slope / 2)
 
+    def qualify(
+        self, instance: ProjectionInstance, point: Point, certificate: Certificate
+    ) -> Certificate:
+        return replace(certificate, conditional_on=instance.mean.condition)
+
     def interpret(self, instance: ProjectionInstance, solution: Matrix, point: Point) -> Reading:
         structure, estimates = instance.projection.structure, instance.projection.read(solution)
         definite = is_positive_definite(solution)
@@ -101,7 +112,7 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
             "parameters": dict(zip(structure.parameter_names(), estimates.tolist(), strict=True)),
             "positive_definite": definite,
             "inside_delta2s": definite
-            and is_positive_definite(CEILING * instance.scatter - solution),
+            and is_positive_definite(CEILING * instance.mean.within - solution),
             **structure.describe(estimates),
         }
         note = "The estimate is not positive definite. Mle gives one that is."

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +30,8 @@ from covopt.formulations.likelihood.scope import (
 from covopt.structures.whitened import WhitenedModel
 
 
-class Optimum(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Optimum:
     """A local optimum, and how many starts led to it."""
 
     objective: float
@@ -177,11 +178,13 @@ class Mle(LikelihoodProblem):
                 f"{counted(point.starts, 'start')}. Their {key}s, with how often each was reached: "
                 f"{found}.",
             )
+            if optima[0]["starts"] == 1:
+                notes += ("Only one start reached the best, so more starts may find a better one.",)
         return Reading(solution, notes, details)
 
 
 def _described(optimum: Optimum, instance: LikelihoodInstance) -> dict[str, Any]:
-    record, n = optimum._asdict(), instance.pilot.n
+    record, n = dict(vars(optimum)), instance.pilot.n
     if n is not None and instance.model is not None:
         record["deviance"] = n * optimum.objective
     return record | {"parameters": optimum.parameters.tolist()}
