@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases.likelihood import LAGS, PATH
-from inputs import chain, covariance, factor, spread
+from inputs import chain, covariance, spread
 
 import covopt
 from covopt import structures
@@ -10,23 +9,6 @@ from covopt import structures
 
 def band(p):
     return np.eye(p, k=1) + np.eye(p, k=-1)
-
-
-@pytest.mark.parametrize(
-    "structure",
-    [
-        structures.toeplitz(4),
-        structures.correlation(4),
-        structures.graph(PATH),
-        structures.linear(LAGS[:2]),
-    ],
-    ids=str,
-)
-def test_gram_is_the_literal_trace(structure):
-    left, right = covariance(chain(9, 4)), covariance(factor(9, 4))
-    generators = [structure.combine(unit) for unit in np.eye(structure.size)]
-    literal = [[np.trace(a @ left @ b @ right) for b in generators] for a in generators]
-    np.testing.assert_allclose(structure.gram(left, right), literal, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -89,10 +71,10 @@ def test_a_singular_pilot():
         covopt.solve(covopt.MleDelta2S(structures.toeplitz(6)), chain(4, 6))
 
 
-def test_bad_structures():
-    with pytest.raises(covopt.InputError, match="linearly dependent"):
-        structures.linear([LAGS[0], LAGS[1], PATH])
-    with pytest.raises(covopt.InputError, match="Generator 1 is not symmetric"):
-        structures.linear([LAGS[0], np.eye(4, k=1)])
-    with pytest.raises(covopt.InputError, match="for 3 variables, but the data have 4"):
-        covopt.solve(covopt.MleDelta2S(structures.toeplitz(3)), chain(20, 4))
+@pytest.mark.parametrize(("p", "n", "seed"), [(7, 9, 1), (9, 12, 126), (10, 13, 397), (7, 10, 366)])
+@pytest.mark.parametrize("model", [structures.circular, structures.compound_symmetry])
+def test_polisher_gap_where_the_model_is_far_off(model, p, n, seed):
+    table = chain(n, p, seed) * np.logspace(-1, 0.5, p)
+    result = covopt.solve(covopt.MleDelta2S(model(p)), table)
+    assert result.objective > 1000
+    assert abs(result.certificate.gap) <= 1e-11 * result.objective

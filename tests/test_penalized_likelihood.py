@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from inputs import covariance
+from cases.penalized_likelihood import penalized_minimum
+from inputs import chain, correlation, covariance
 from scipy.linalg import toeplitz
+from sklearn.datasets import load_breast_cancer
 
 import covopt
 from covopt.formulations.penalties import slope
+from covopt.solvers.adapters.penalized_likelihood import _by_newton
 
 TRUTH = toeplitz([1, 0.4, *np.zeros(6)])
 TABLE = covopt.simulate.gaussian(TRUTH, 1000)
@@ -41,3 +44,21 @@ def test_the_grid_starts_where_the_graph_empties():
 def test_a_singular_pilot():
     with pytest.raises(covopt.NoSolutionError, match="not positive definite"):
         covopt.solve(covopt.PenalizedMle(), TABLE[:5])
+
+
+@pytest.mark.parametrize("lam", [0.1, 1.5])
+def test_newton_agrees_with_majorisation(lam):
+    R = correlation(covariance(chain(60, 5, rho=0.6)))
+    attempt = _by_newton(covopt.PenalizedMle(lam).prepare(covopt.Pilot(R)), covopt.Budget(1e-6))
+    expected = penalized_minimum(R, lam)[1]
+    np.testing.assert_allclose(attempt.point.solution, expected, atol=1e-4)
+    assert np.array_equal(attempt.point.solution == 0, np.abs(expected) < 1e-6)
+    assert (attempt.point.solution == 0).any()
+
+
+@pytest.mark.parametrize("lam", [None, 3.0, 1e6])
+def test_nearly_collinear_columns_take_few_steps(lam):
+    result = covopt.solve(covopt.PenalizedMle(lam), load_breast_cancer().data)
+    assert result.certificate.certified
+    assert result.run.iterations < 1000
+    assert result.edge_count < 435

@@ -1,6 +1,6 @@
 """Newton systems in the parameters of a model, solved by Cholesky or by conjugate gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,11 @@ from covopt.core.arrays import Mask, Matrix, Vector, semidefinite_solver, shifte
 from covopt.structures.projection import Projection
 
 _MOST_PRODUCTS = 1000
+
+
+def never() -> bool:
+    """The `expired` of work without a deadline."""
+    return False
 
 
 class IndefiniteError(Exception):
@@ -32,7 +37,8 @@ class Hessian:
     """H = Σ gram(P, Q) + Diag(diagonal), over the pairs (P, Q) in `terms`.
 
     H should resemble gram(Σ⁻¹, Σ⁻¹) for the given `covariance`: on a matrix-free model, the inverse
-    of that map on all symmetric matrices, D ↦ ΣDΣ, is the preconditioner.
+    of that map on all symmetric matrices, D ↦ ΣDΣ, is the preconditioner. Once `expired`,
+    conjugate gradients return what they have, which is still a direction of descent.
     """
 
     def __init__(
@@ -41,7 +47,9 @@ class Hessian:
         terms: Sequence[tuple[Matrix, Matrix]],
         covariance: Matrix,
         diagonal: Vector | float = 0.0,
+        expired: Callable[[], bool] = never,
     ) -> None:
+        self.expired = expired
         self.projection, self.structure = projection, projection.structure
         self.terms, self.covariance, self.diagonal = terms, covariance, diagonal
 
@@ -105,6 +113,8 @@ class Hessian:
             if (curvature := direction @ product) <= 0:
                 raise IndefiniteError(self, free, direction)
             solution += size / curvature * direction
+            if self.expired():
+                break
             residual = residual - size / curvature * product
             descent = free * self._precondition(residual)
             size, previous = residual @ descent, size

@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 
 from covopt.core.arrays import Matrix, Vector, inner, is_positive_definite, symmetric_part
-from covopt.structures.hessian import Hessian, IndefiniteError
+from covopt.structures.hessian import Hessian, IndefiniteError, never
 from covopt.structures.likelihood import CEILING
 from covopt.structures.projection import Projection
 
@@ -69,10 +69,10 @@ class Position:
     def gradient(self) -> Vector:
         return self.projection.structure.adjoint(self.slope)
 
-    def hessian(self, observed: float = 1.0) -> Hessian:
+    def hessian(self, observed: float = 1.0, expired: Callable[[], bool] = never) -> Hessian:
         """A blend of ∇²F and its expectation gram(K, K); positive definite if `observed` < ½."""
         right = self.precision - 2 * observed * self.slope if observed else self.precision
-        return Hessian(self.projection, [(self.precision, right)], self.covariance)
+        return Hessian(self.projection, [(self.precision, right)], self.covariance, expired=expired)
 
     @cached_property
     def inside_delta2s(self) -> bool:

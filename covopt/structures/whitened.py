@@ -1,6 +1,6 @@
 """A linear covariance model in the coordinates where the pilot is the identity."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy
@@ -8,7 +8,7 @@ import scipy
 from covopt.core.arrays import Mask, Matrix, Vector, inner, symmetric_part
 from covopt.core.pricing import NO_TILT, Tilt
 from covopt.structures.halfspace import HalfSpace
-from covopt.structures.hessian import Hessian
+from covopt.structures.hessian import Hessian, never
 from covopt.structures.projection import Projection
 from covopt.structures.structure import Structure
 
@@ -45,11 +45,15 @@ class WhitenedModel:
         return self.structure.adjoint(self._pull_back(dual))
 
     def hessian(
-        self, terms: Sequence[tuple[Matrix, Matrix]], point: Matrix, diagonal: Vector | float = 0.0
+        self,
+        terms: Sequence[tuple[Matrix, Matrix]],
+        point: Matrix,
+        diagonal: Vector | float = 0.0,
+        expired: Callable[[], bool] = never,
     ) -> Hessian:
         """The sum of tr(Hᵢ P Hⱼ Q) over the terms, as a system to solve at the whitened point."""
         pairs = [(self._pull_back(left), self._pull_back(right)) for left, right in terms]
-        return Hessian(self.projection, pairs, self.root @ point @ self.root.T, diagonal)
+        return Hessian(self.projection, pairs, self.root @ point @ self.root.T, diagonal, expired)
 
     def orthogonalize(self, dual: Matrix, slack: Mask | None = None) -> Matrix:
         """A nearby Y with ⟨Y, Hᵢ⟩ = 0, or ≥ 0 for the non-negative parameters in `slack`."""

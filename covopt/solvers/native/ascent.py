@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covopt.core.arrays import Matrix, Vector, is_positive_definite, largest
-from covopt.structures.hessian import IndefiniteError
+from covopt.structures.hessian import IndefiniteError, never
 from covopt.structures.projection import Projection
 from covopt.structures.surface import Position, Surface
 
@@ -45,7 +45,7 @@ def climb(
     path, previous, near = [position.value], np.inf, False
     while len(path) <= most_steps and not expired():
         accuracy = float(np.clip(np.sqrt(previous / len(position.covariance)), 1e-6, 0.1))
-        step = _step(position, _BLENDS if newton and near else (0.0,), accuracy)
+        step = _step(position, _BLENDS if newton and near else (0.0,), accuracy, expired)
         decrement = -float(position.gradient @ step)
         following = _line_search(surface, position, step, decrement)
         settled = following is None or (
@@ -68,11 +68,14 @@ def climb(
     return Ascent(position, path, converged=False)
 
 
-def _step(position: Position, blends: tuple[float, ...], accuracy: float) -> Vector:
+def _step(
+    position: Position, blends: tuple[float, ...], accuracy: float, expired: Callable[[], bool]
+) -> Vector:
     gradient, parameters = position.gradient, position.parameters
     for observed in blends:
         try:
-            step = position.hessian(observed).minimise(gradient, parameters, accuracy, rounds=8)
+            hessian = position.hessian(observed, expired)
+            step = hessian.minimise(gradient, parameters, accuracy, rounds=8)
         except IndefiniteError:
             continue
         if gradient @ step <= _QUIET**2:
@@ -130,7 +133,7 @@ def interior_point(projection: Projection) -> Vector | None:
         surface = Surface(lifted, partial(_constant, 4 * (size + lift) * variances), 0.0)
         if (start := surface.at(parameters)) is None:
             break
-        parameters = climb(surface, start, lambda: False, most_steps=10).position.parameters
+        parameters = climb(surface, start, never, most_steps=10).position.parameters
     return None
 
 

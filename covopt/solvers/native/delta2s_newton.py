@@ -2,7 +2,7 @@
 
 It follows the minimisers of F(X) − μ log det(2I − X) as μ falls, keeping a multiplier Z for the
 ceiling so that μ can fall fast. At an interior optimum Z vanishes and the steps are Newton's.
-Non-negative parameters get the barrier −μ log v and a multiplier likewise.
+Bounds and ℓ1 penalties on the parameters get barriers and multipliers likewise.
 The start is X = I, which is Σ = S: well inside Δ2S, but off the model, to which it is then pulled.
 """
 
@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Matrix, Vector, inner, symmetric_part
+from covopt.core.arrays import EPS, Mask, Matrix, Vector, inner, symmetric_part
+from covopt.solvers.native.signed_parts import Parts
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING
 from covopt.structures.whitened import WhitenedModel
@@ -24,12 +25,16 @@ _INTERIOR_GAP, _BOUNDARY_GAP = 1e-13, 1e-10
 
 
 class Fit(NamedTuple):
-    """If the model was never reached, `ray` is the evidence that it misses Δ2S."""
+    """`zeros` marks the bounded or penalised parameters that only the barrier keeps off zero.
+
+    If the model was never reached, `ray` is the evidence that it misses Δ2S.
+    """
 
     parameters: Vector
     multiplier: Matrix
     steps: int
     converged: bool
+    zeros: Mask
     ray: Matrix | None = None
 
 
@@ -62,16 +67,21 @@ def _barrier(eigenvalues: Vector, mu: float) -> float:
     return likelihood.value(eigenvalues) - mu * float(np.log(slack).sum())
 
 
-def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fit:
-    """The parameters that minimise F over the model within Δ2S."""
+def maximise_likelihood(
+    model: WhitenedModel, expired: Callable[[], bool], penalties: Vector | None = None
+) -> Fit:
+    """The parameters that minimise F + Σ penaltiesᵢ|vᵢ| over the model within Δ2S."""
     p = model.structure.p
     mu = _FIRST_MU
     bounded = model.structure.nonnegative
     parameters: Vector = np.zeros(len(bounded))
+    if penalties is not None:
+        parameters = model.projection.parameters_of(model.root @ model.root.T)
+        mu = max(mu, float(np.abs(penalties * parameters).mean()))
     if bounded.any():
         sizes = model.structure.norms(model.inverse_root.T @ model.inverse_root)
         parameters[bounded] = 1 / sizes[bounded]
-    prices = mu / parameters[bounded]
+    parts = Parts.of(parameters, bounded, 0 * parameters if penalties is None else penalties, mu)
     multiplier: Matrix = mu * np.eye(p)
     point = _local(np.eye(p))
     on_model, centred = False, True
@@ -80,10 +90,10 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
         near_ceiling = (CEILING - point.eigenvalues[-1]) ** 2 < mu
         pulling = centred and not on_model
         pull = model.matrix(parameters) - point.matrix if pulling else np.zeros((p, p))
-        room = parameters[bounded]
-        change, direction = _newton_step(model, point, multiplier, mu, pull, room, prices)
-        growth = change[bounded] / room
-        decrement = mu * growth.sum() - inner(point.gradient(mu), direction)
+        change, direction = _newton_step(model, point, multiplier, mu, pull, parts, expired)
+        growth = parts.growth(change, mu)
+        decrement = -parts.slopes(mu) @ (parts.sizes * growth)
+        decrement -= inner(point.gradient(mu), direction)
         boldness = 0.8 if not on_model else 0.95 if near_ceiling else 0.995
         length = min(
             _longest(CEILING * np.eye(p) - point.matrix, -direction, boldness),
@@ -91,9 +101,12 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
             _longest_for(growth, boldness),
         )
         if not pulling:
-            length = _backtrack(point, direction, growth, mu, length, decrement)
-        rise = mu / (room * prices) - 1 - growth
-        prices = prices * (1 + _longest_for(rise, boldness) * rise)
+            length = _backtrack(point, direction, parts, growth, mu, length, decrement)
+        rise = mu / (parts.sizes * parts.prices) - 1 - growth
+        parts = parts._replace(
+            sizes=parts.sizes * (1 + length * growth),
+            prices=parts.prices * (1 + _longest_for(rise, boldness) * rise),
+        )
         multiplier = _next_multiplier(point, multiplier, mu, direction, boldness)
         parameters = parameters + length * change
         point = _local(point.matrix + length * direction)
@@ -103,19 +116,20 @@ def maximise_likelihood(model: WhitenedModel, expired: Callable[[], bool]) -> Fi
         slack = CEILING - point.eigenvalues[-1]
         if on_model:
             gap = inner(multiplier, CEILING * np.eye(p) - point.matrix) + abs(decrement)
-            gap += float(prices @ parameters[bounded])
+            gap += float(parts.prices @ parts.sizes)
             reachable = max(_BOUNDARY_GAP, 50 * EPS * float(np.trace(multiplier)))
             goal = _INTERIOR_GAP if slack > 1e-4 else reachable
             if gap <= goal:
-                return Fit(parameters, multiplier, steps, converged=True)
+                return Fit(parameters, multiplier, steps, True, parts.zeros())
             if centred:
                 # Away from the ceiling there is no path to lose, so μ may fall much faster.
-                mu = max(mu * (0.1 if near_ceiling else 0.01), goal / (4 * (p + len(room))))
+                mu = max(mu * (0.1 if near_ceiling else 0.01), goal / (4 * (p + len(parts.sizes))))
         elif centred and model.is_separated_by(point.gradient(mu)):
             break
         if expired() or length == 0 or min(slack, point.eigenvalues[0]) < 4 * EPS:
             break
-    return Fit(parameters, multiplier, steps, False, None if on_model else point.gradient(mu))
+    ray = None if on_model else point.gradient(mu)
+    return Fit(parameters, multiplier, steps, False, parts.zeros(), ray)
 
 
 def _newton_step(
@@ -124,13 +138,12 @@ def _newton_step(
     multiplier: Matrix,
     mu: float,
     pull: Matrix,
-    room: Vector,
-    prices: Vector,
+    parts: Parts,
+    expired: Callable[[], bool],
 ) -> tuple[Vector, Matrix]:
     """The dv and dX = pull + Σ dvᵢHᵢ that minimise the barrier's quadratic model.
 
-    The Hessian is dX ↦ sym(K dX (2K² − K)) + sym(Z dX (2I − X)⁻¹), with K = X⁻¹. `room` holds
-    the non-negative parameters, and `prices` their multipliers.
+    The Hessian is dX ↦ sym(K dX (2K² − K)) + sym(Z dX (2I − X)⁻¹), with K = X⁻¹.
     """
     factors = (
         (point.inverse, 2 * point.inverse @ point.inverse - point.inverse),
@@ -139,11 +152,10 @@ def _newton_step(
     slope = point.gradient(mu)
     if pull.any():
         slope = slope + sum(left @ pull @ right for left, right in factors)
-    bounded = model.structure.nonnegative
-    gradient, diagonal = model.adjoint(slope), np.zeros(len(bounded))
-    gradient[bounded] -= mu / room
-    diagonal[bounded] = prices / room
-    change = -model.hessian(factors, point.matrix, diagonal).solve_convex(gradient, accuracy=1e-6)
+    added, diagonal = parts.newton_terms(mu)
+    gradient = model.adjoint(slope) + added
+    hessian = model.hessian(factors, point.matrix, diagonal, expired)
+    change = -hessian.solve_convex(gradient, accuracy=1e-6)
     return change, pull + model.combine(change)
 
 
@@ -172,14 +184,22 @@ def _longest_for(rates: Vector, share: float) -> float:
 
 
 def _backtrack(
-    point: Local, direction: Matrix, growth: Vector, mu: float, length: float, decrement: float
+    point: Local,
+    direction: Matrix,
+    parts: Parts,
+    growth: Vector,
+    mu: float,
+    length: float,
+    decrement: float,
 ) -> float:
     """Armijo's rule, blind to differences that are only rounding."""
     start = point.barrier(mu)
-    noise = 1e-13 * (len(direction) + abs(start))
+    # Each eigenvalue is off by a few EPS, which counts for much near either edge of Δ2S.
+    steepness = inner(point.inverse, point.inverse) + mu * float(np.trace(point.inverse_slack))
+    noise = 1e-13 * (len(direction) + abs(start)) + 20 * EPS * steepness
     while length > 1e-10:
         trial = _barrier(np.linalg.eigvalsh(point.matrix + length * direction), mu)
-        trial -= mu * float(np.log1p(length * growth).sum())
+        trial += parts.barrier_change(length * growth, mu)
         if trial <= start - 1e-4 * length * decrement + noise:
             return length
         length /= 2
