@@ -14,10 +14,7 @@ from timing import print_table, timed
 import covopt
 from covopt import structures
 from covopt.workflows.generators import chain
-
-
-def sample(covariance, n, rng):
-    return rng.standard_normal((n, len(covariance))) @ np.linalg.cholesky(covariance).T
+from covopt.workflows.simulate import gaussian
 
 
 def random_tree(p, rng):
@@ -27,7 +24,7 @@ def random_tree(p, rng):
         first, second = (clades.pop(rng.integers(len(clades))) for _ in range(2))
         clades.append(f"({first},{second})")
     model = structures.tree(clades[0] + ";").matched(tuple(range(p)))
-    return model, sample(model.matrix(rng.exponential(size=model.size) + 1e-3), 2 * p, rng)
+    return model, gaussian(model.matrix(rng.exponential(size=model.size) + 1e-3), 2 * p, rng)
 
 
 def toeplitz(p, rng):
@@ -43,7 +40,7 @@ def sparse_graph(p, rng):
     upper = np.triu((rng.random((p, p)) < 3 / p) * rng.choice([-0.3, 0.3], (p, p)), 1)
     edges = upper + upper.T
     covariance = edges + (0.2 - scipy.linalg.eigvalsh(edges)[0]) * np.eye(p)
-    return structures.graph(edges), sample(covariance, 2 * p, rng)
+    return structures.graph(edges), gaussian(covariance, 2 * p, rng)
 
 
 def fit(build, p):

@@ -92,7 +92,7 @@ def maximise_likelihood(
         pull = model.matrix(parameters) - point.matrix if pulling else np.zeros((p, p))
         change, direction = _newton_step(model, point, multiplier, mu, pull, parts, expired)
         growth = parts.growth(change, mu)
-        decrement = -parts.slopes(mu) @ (parts.sizes * growth)
+        decrement = -inner(parts.slopes(mu), parts.sizes * growth)
         decrement -= inner(point.gradient(mu), direction)
         boldness = 0.8 if not on_model else 0.95 if near_ceiling else 0.995
         length = min(

@@ -13,9 +13,9 @@ from covopt.core.arrays import Indices, Mask, Vector
 
 
 class Parts(NamedTuple):
-    """Part k adds signs[k]·sizes[k] to parameter owners[k], of `count` parameters in all."""
+    """Part k adds signs[k]·sizes[k] to parameter owners[k], of `total` parameters in all."""
 
-    count: int
+    total: int
     owners: Indices
     signs: Vector
     costs: Vector
@@ -34,7 +34,7 @@ class Parts(NamedTuple):
         return cls(len(parameters), owners, signs, costs, sizes, mu / sizes)
 
     def _by_owner(self, values: Vector) -> Vector:
-        return np.bincount(self.owners, values, self.count).astype(float)
+        return np.bincount(self.owners, values, self.total).astype(float)
 
     def _shares(self) -> Vector:
         """How a change of each parameter is divided between its parts."""
@@ -66,4 +66,5 @@ class Parts(NamedTuple):
         """The parameters all of whose parts tend to zero with μ: they are below their prices."""
         unit = np.maximum(self.costs, 1.0)  # a high cost makes all sizes small and all prices large
         large = self._by_owner((self.sizes * unit > self.prices / unit).astype(float))
-        return np.isin(np.arange(self.count), self.owners) & (large == 0)
+        zeros: Mask = np.isin(np.arange(self.total), self.owners) & (large == 0)
+        return zeros
