@@ -170,3 +170,9 @@ def test_entries_match_a_literal_program(problem, reference):
     R = correlations(chain(80, 8))
     result = covopt.solve(problem, Pilot(R, n=80))
     np.testing.assert_allclose(result.estimate, reference(R)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("lam", [0.05, 0.005])
+def test_a_singular_block_that_scad_leaves_unpenalised_is_named(lam):
+    with pytest.raises(covopt.NoSolutionError, match="Penalise the pairs among"):
+        covopt.solve(covopt.ReweightedGraphicalLasso(lam), chain(3, 10))

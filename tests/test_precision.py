@@ -7,6 +7,7 @@ import pytest
 from cases.graphical_lasso import d_trace
 from cases.regression import dantzig, tiger
 from inputs import chain, correlation, covariance, factor, invalid_correlation
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import Lasso
 
 import covopt
@@ -148,6 +149,10 @@ def test_a_search_cut_short_claims_no_least_penalty(kind):
     data = Pilot(invalid_correlation(30)) if kind is covopt.GraphicalLasso else chain(10, 30)
     with pytest.raises(covopt.SolverError, match="time limit"):
         covopt.solve(kind(0.01), data, time_limit=1e-9)
+
+
+def test_symmetric_clime_on_nearly_collinear_columns():
+    assert covopt.solve(covopt.SymmetricClime(0.3), load_breast_cancer().data).certificate.certified
 
 
 def test_cross_validation_reaches_its_optimum_on_tall_data():

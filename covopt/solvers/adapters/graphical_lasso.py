@@ -57,8 +57,29 @@ def _search(
     from covopt.solvers.native import definite_start
 
     matrix, weights = instance.matrix, instance.barred(instance.weights)
+    if (ray := _unpenalised_ray(matrix, penalty)) is not None:
+        return None, ray
     covariance, ray = definite_start.by_shrinking_ridge(matrix, penalty, budget.expired)
     settled = is_positive_definite(shifted(matrix, SINGULAR)) or not instance.weights.any()
     if covariance is not None or settled:
         return covariance, ray
     return definite_start.least_penalty(matrix, weights, instance.lam, budget.expired)
+
+
+def _unpenalised_ray(matrix: Matrix, penalty: Matrix) -> Matrix | None:
+    """The ray of a block that has no penalty and is not definite, if a greedy search finds one."""
+    free = penalty == 0
+    unseen = free.diagonal().copy()
+    while unseen.any():
+        block, candidates, member = [], free.diagonal().copy(), int(unseen.argmax())
+        while candidates.any():
+            block.append(member)
+            candidates &= free[member]
+            candidates[member] = unseen[member] = False
+            member = int(candidates.argmax())
+        values, vectors = np.linalg.eigh(matrix[np.ix_(block, block)])
+        if values[0] < SINGULAR:
+            direction = np.zeros(len(matrix))
+            direction[block] = vectors[:, 0]
+            return np.outer(direction, direction)
+    return None

@@ -91,9 +91,13 @@ def _newton_system(
     def direction(x_products: Array, u_products: Array) -> Iterate:
         parts = x_products / point.reduced_costs - x_weights * dual_error
         multipliers = u_products / point.slacks - primal_error / u_weights
-        du = solve(row_weights * (multipliers[1] - multipliers[0]) - matrix @ (parts[0] - parts[1]))
+        aim, du = row_weights * (multipliers[1] - multipliers[0]), np.zeros(len(row_weights))
+        # The normal equations square the condition number, so their solution is refined.
+        for _ in range(3):
+            correction = solve(aim - row_weights * du - matrix @ (parts[0] - parts[1]))
+            du += correction
+            parts += x_weights * _SIGNS * (matrix.T @ correction)
         prices = _SIGNS * (matrix.T @ du)
-        parts += x_weights * prices
         activity = _SIGNS * (matrix @ (parts[0] - parts[1]))
         multipliers += activity / u_weights
         slacks = primal_error - activity

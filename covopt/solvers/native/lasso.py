@@ -296,8 +296,7 @@ def sweep_columns(
             moved += (fitted[i] - row[i]) ** 2
         change += moved
         if not variance > 0:
-            variances[j] *= 1e-3
-            norm = np.inf
+            variances[j], norm = max(1e-3 * variances[j], _EXACT), np.inf
             continue
         variances[j], norm = variance, max(norm, size / variance)
         for i in range(p):
