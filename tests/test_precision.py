@@ -155,5 +155,12 @@ def test_symmetric_clime_on_nearly_collinear_columns():
     assert covopt.solve(covopt.SymmetricClime(0.3), load_breast_cancer().data).certificate.certified
 
 
+def test_climes_least_penalty_on_wide_data():
+    table = chain(10, 20, rho=0.6)
+    with pytest.raises(covopt.NoSolutionError, match="10 rows for 20 columns") as raised:
+        covopt.solve(covopt.Clime(0.1), table)
+    assert raised.value.least_lam == pytest.approx(0.36477, abs=1e-5)
+
+
 def test_cross_validation_reaches_its_optimum_on_tall_data():
     assert not covopt.tune(covopt.GraphicalLasso(), chain(200, 20)).flags
