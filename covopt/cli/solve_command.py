@@ -1,7 +1,7 @@
-"""Solve a problem on a CSV file, or run a problem file."""
+"""Solve a problem on a data file, or run a problem file."""
 
 import argparse
-import inspect
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,9 +10,11 @@ from pathlib import Path
 from covopt.cli.options import Section
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core import registry
-from covopt.core.errors import UncertifiedWarning
-from covopt.core.parameters import parameters_of
+from covopt.core.errors import InputError, UncertifiedWarning
+from covopt.core.parameters import formula, parameters_of
 from covopt.core.phrases import listing
+from covopt.core.result import Result
+from covopt.report.writing import format_of
 from covopt.io.jobs import Job, build_job, read_job
 from covopt.io.outputs import FILES, check_destination, write_result
 from covopt.io.sources import DataOptions
@@ -26,7 +28,8 @@ from covopt.workflows.tuning.tune import tune
 def run(arguments: Sequence[str]) -> Status:
     target = arguments[0] if arguments else ""
     if target and not target.startswith("-") and not target.endswith(".toml"):
-        parser = _parser(f"covopt solve {target}", formula_of(target), "%(prog)s FILE [options]")
+        about = formula(registry.problems[target])
+        parser = _parser(f"covopt solve {target}", about, "%(prog)s FILE [options]")
         job, parsed = job_from_options(parser, target, arguments[1:], _parse)
         tuned = job.problem.tuned
         if parsed.tuning and isinstance(getattr(parsed, f"problem.{tuned}", None), int | float):
@@ -41,7 +44,7 @@ def run(arguments: Sequence[str]) -> Status:
         parser.add_argument("file", type=Path, metavar="PROBLEM_FILE.toml")
         parsed = _parse(parser, arguments)
         job = read_job(parsed.file)
-    return _solve(job, parsed)
+    return _solve(job, parsed, shlex.join(["covopt", "solve", *arguments]))
 
 
 def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
@@ -55,6 +58,8 @@ def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"Write {listing(FILES)} here.")
+    add("--report", type=Path, metavar="FILE", help="Write a report: .html, .md or .tex.")
+    add("--save", type=Path, metavar="FILE", help="Save the result, for 'covopt verify'.")
     add("--solver", default="auto", metavar="NAME", help="See 'covopt list'. Default: auto.")
     add("--tol", type=float, default=1e-6, help="The certificate's tolerance. Default: 1e-6.")
     add("--time-limit", type=float, metavar="SECONDS", help="Then return the best point so far.")
@@ -87,11 +92,6 @@ def _parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argpars
     return parsed
 
 
-def formula_of(name: str) -> str:
-    """A problem's docstring, up to its parameters."""
-    return inspect.cleandoc(registry.problems[name].__doc__ or "").partition("Parameters\n---")[0]
-
-
 def job_from_options(
     parser: argparse.ArgumentParser,
     name: str,
@@ -121,19 +121,42 @@ def job_from_options(
     return build_job(sections, Path()), parsed
 
 
-def _solve(job: Job, parsed: argparse.Namespace) -> Status:
+def _check_outputs(job: Job, parsed: argparse.Namespace) -> None:
     if parsed.out:
         check_destination(parsed.out, job.inputs)
+    for file in filter(None, (parsed.report, parsed.save)):
+        check_destination(file.parent, job.inputs, [file.name])
+        if file.is_dir():
+            raise InputError(f"{file} is a folder. Name a file.")
+    if parsed.report:
+        format_of(parsed.report)
+        if parsed.save and parsed.save.resolve() == parsed.report.resolve():
+            raise InputError("--report and --save name the same file.")
+
+
+def _write_outputs(result: Result, parsed: argparse.Namespace, command: str) -> list[str]:
+    written = []
+    if parsed.out:
+        written.append(f"Wrote {listing(write_result(result, parsed.out))} in {parsed.out}.")
+    if parsed.save:
+        result.save(parsed.save)
+        rows = ", with the observations" if result.problem.reads_observations else ""
+        written.append(f"Saved the result in {parsed.save}{rows}.")
+    if parsed.report:
+        result.report(parsed.report, command=command)
+        written.append(f"Wrote the report {parsed.report}.")
+    return written
+
+
+def _solve(job: Job, parsed: argparse.Namespace, command: str) -> Status:
+    _check_outputs(job, parsed)
     effort = {name: getattr(parsed, name) for name in ("solver", "tol", "time_limit", "repair")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UncertifiedWarning)  # reported below
         tuning = tune(job.problem, job.pilot, **effort, **parsed.tuning) if parsed.tuning else None
         result = tuning.result if tuning else solve(job.problem, job.pilot, **effort)
-    if parsed.out:
-        written = write_result(result, parsed.out)
-    print((tuning or result).summary())
-    if parsed.out:
-        print(f"Wrote {listing(written)} in {parsed.out}.")
+    written = _write_outputs(result, parsed, command)
+    print((tuning or result).summary(), *written, sep="\n")
     if not result.certificate.certified:
         print(
             f"covopt: not certified; the solver's status is {result.run.status!r}.", file=sys.stderr

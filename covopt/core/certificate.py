@@ -135,4 +135,8 @@ def _residuals(
         objective = float(evaluable(declaration.objective).value)
     if isinstance(problem, SmoothProblem):
         objective = problem.full_objective(instance, point.solution)
+        if conic.centre is not None:
+            # A model's minimum says something of the objective only if it is at its own centre.
+            at_centre = problem.full_objective(instance, conic.centre)
+            violations.append((at_centre - bound) / max(1.0, abs(bound)) if point.conic else np.inf)
     return objective, bound, largest(np.array(violations))

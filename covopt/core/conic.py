@@ -1,11 +1,12 @@
 """A declaration in conic form, and the KKT residuals of a point in it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from covopt.core.arrays import Array, largest
-from covopt.core.declaration import Constraint, Declaration, Expression, evaluable
+from covopt.core.declaration import Constraint, Declaration, Expression, Variable, evaluable
 
 # A ray proves that no feasible point has entries below this size, on the well-scaled problem.
 _PROVED_RADIUS = 1e5
@@ -15,14 +16,15 @@ class ConicForm:
     """min f(x) with f linear or quadratic, subject to affine expressions lying in cones.
 
     Solvers are handed `program`, in which every constraint is explicit. So each has a multiplier,
-    whichever solver ran, and the Lagrangian can be checked without trusting it.
+    whichever solver ran, and the Lagrangian can be checked without trusting it. `centre` is the
+    point of expansion, if the declaration is the model of a smooth objective.
     """
 
-    def __init__(self, declaration: Declaration) -> None:
+    def __init__(self, declaration: Declaration, centre: Array | None = None) -> None:
         import cvxpy as cp
         from cvxpy.reductions import CvxAttr2Constr, Dcp2Cone
 
-        self.declaration = declaration
+        self.declaration, self.centre = declaration, centre
         original = declaration.to_cvxpy()
         # Solvers are more accurate on a quadratic objective than on its cone.
         quadratic, others = _split_quadratic(original.objective.expr)
@@ -54,6 +56,23 @@ class ConicForm:
             twin = self._twins[constraint.id]
             for dual, solved in zip(constraint.dual_variables, twin.dual_variables, strict=True):
                 dual.save_value(solved.value)
+
+    def state(self) -> dict[str, Any]:
+        """All that the residuals depend on."""
+        return {"centre": self.centre, "values": [np.array(v.value) for v in self._unknowns()]}
+
+    def restore(self, state: Mapping[str, Any]) -> bool:
+        """Take up the state of the same form; False if it does not fit."""
+        unknowns, values = self._unknowns(), state["values"]
+        if [unknown.size for unknown in unknowns] != [value.size for value in values]:
+            return False
+        for unknown, value in zip(unknowns, values, strict=True):
+            unknown.save_value(value)
+        return True
+
+    def _unknowns(self) -> list[Variable]:
+        duals = [dual for c in self.program.constraints for dual in c.dual_variables]
+        return [*self.program.variables(), *self._cones.variables(), *duals]
 
     def dual_value_and_residual(self) -> tuple[float, float]:
         """L(x, y) − |∇ₓL|·|x|, and the larger of the stationarity and dual cone residuals."""

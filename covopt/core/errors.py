@@ -7,6 +7,10 @@ class InputError(ValueError):
     """The data or a parameter cannot be used. The message names the cause."""
 
 
+class VerificationError(InputError):
+    """A saved result claims something that does not hold on its own data."""
+
+
 class NoSolutionError(Exception):
     """The problem is infeasible or unbounded.
 

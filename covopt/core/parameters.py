@@ -85,6 +85,11 @@ def parameters_of(source: Callable[..., Any]) -> tuple[Parameter, ...]:
     return _read_parameters(source)
 
 
+def arguments_of(made: Any) -> dict[str, Any]:
+    """The values that a dataclass was made with."""
+    return {p.name: getattr(made, p.name) for p in parameters_of(type(made))}
+
+
 @cache
 def _read_parameters(source: Any) -> tuple[Parameter, ...]:
     try:
@@ -129,6 +134,11 @@ def _descriptions(source: Callable[..., Any]) -> dict[str, str]:
 def headline(source: object) -> str:
     """The first line of the docstring."""
     return inspect.cleandoc(source.__doc__ or "").partition("\n")[0]
+
+
+def formula(source: object) -> str:
+    """The docstring, up to its parameters."""
+    return inspect.cleandoc(source.__doc__ or "").partition("Parameters\n---")[0]
 
 
 def require_nonnegative(**values: Any) -> None:

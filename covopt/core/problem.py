@@ -12,7 +12,7 @@ from covopt.core.conic import ConicForm
 from covopt.core.declaration import Declaration, Expression
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, correlation_scale
-from covopt.core.parameters import Checked
+from covopt.core.parameters import Checked, arguments_of
 from covopt.core.pilot import Pilot
 from covopt.core.pricing import NO_TILT, Tilt
 
@@ -28,13 +28,15 @@ class Point:
     """A well-scaled solution, with multipliers by constraint name in cvxpy's signs.
 
     The cvxpy route also keeps the solved `conic` form, for the residual certificate. The
-    certificate itself sets `tilt`, for `lower_bound` to read.
+    certificate itself sets `tilt`, for `lower_bound` to read. `hints` are further arrays that the
+    bound may draw on; they are saved with the result.
     """
 
     solution: Matrix
     duals: Mapping[str, Any] = field(default_factory=dict)
     conic: ConicForm | None = None
     tilt: Tilt = NO_TILT
+    hints: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,15 @@ class Estimator(Checked):
     @property
     def name(self) -> str:
         return registry.problems.name_of(type(self))
+
+    @property
+    def reads_observations(self) -> bool:
+        """Whether the problem needs `pilot.table`, which must then be saved with its result."""
+        return False
+
+    def settings(self) -> dict[str, Any]:
+        """The parameters that have a value."""
+        return {name: value for name, value in arguments_of(self).items() if value is not None}
 
     def subject_to(self, *rules: Rule, **constraints: Addition) -> Self:
         """A copy with more constraints.
@@ -175,11 +186,17 @@ class SmoothProblem(BoundedProblem[Data]):
 
     @abstractmethod
     def start(self, instance: Data) -> Matrix:
-        """A point in the objective's domain; it need not be feasible."""
+        """A point in the objective's domain; it need not be feasible.
+
+        It is where the instance's model is expanded.
+        """
 
     @abstractmethod
     def expanded_at(self, instance: Data, solution: Matrix) -> Data:
         """The instance whose declaration is the model at `solution`."""
+
+    def conic_form(self, instance: Data) -> ConicForm:
+        return ConicForm(self.declaration(instance), centre=self.start(instance))
 
     def full_objective(self, instance: Data, solution: Matrix) -> float:
         """The objective with the user's penalties."""

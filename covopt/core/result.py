@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from covopt.core.arrays import Matrix, is_positive_definite, symmetric_part
 from covopt.core.certificate import Certificate, certify
 from covopt.core.effects import Effect
 from covopt.core.errors import InputError
+from covopt.core.files import File
 from covopt.core.instance import Instance, Target
 from covopt.core.network import Edge, Network
 from covopt.core.pilot import Pilot
@@ -27,6 +28,14 @@ class Run:
     seconds: float
 
 
+class Scaled(NamedTuple):
+    """The well-scaled problem and point behind a certificate."""
+
+    problem: Problem[Any]
+    instance: Instance
+    point: Point
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
     """An estimate with its certificate. All arrays are in the user's units.
@@ -34,7 +43,8 @@ class Result:
     `solution` is the optimiser that the certificate speaks of. `estimate` is the matrix to use;
     it differs only after a step such as CLIME's symmetrisation. `problem` has the defaults that
     depend on the data filled in, and `details` holds quantities particular to the estimator.
-    `constraints` tells what each added constraint or penalty did.
+    `constraints` tells what each added constraint or penalty did, and `repair` is the one that was
+    chained after the problem, if any.
     """
 
     problem: Estimator
@@ -50,8 +60,9 @@ class Result:
     details: Mapping[str, Any] = field(default_factory=dict)
     stages: tuple["Result", ...] = ()
     constraints: Mapping[str, Effect] = field(default_factory=dict)
-    # The well-scaled problem and point behind the certificate; those of the last stage if staged.
-    scaled: tuple[Problem[Any], Instance, Point]
+    repair: Estimator | None = None
+    # That of the last stage, if the problem is staged.
+    scaled: Scaled
 
     def __repr__(self) -> str:
         return f"<Result of {self.problem.name} by {self.solver}, {self.certificate}>"
@@ -105,6 +116,42 @@ class Result:
 
     def summary(self) -> str:
         return summary(self)
+
+    def report(self, file: File, *, command: str | None = None) -> None:
+        """Write a self-contained report: HTML, or by the file's suffix Markdown or LaTeX.
+
+        `command` is shown as the way to reproduce the result, in place of the Python call.
+        """
+        from covopt.report.writing import write_report
+
+        write_report(self, file, command)
+
+    def to_markdown(self) -> str:
+        """The certificate and the estimate as Markdown tables."""
+        from covopt.report.writing import tables
+
+        return tables(self, ".md")
+
+    def to_latex(self) -> str:
+        """The certificate and the estimate as LaTeX tables."""
+        from covopt.report.writing import tables
+
+        return tables(self, ".tex")
+
+    def _repr_html_(self) -> str:
+        from covopt.report.writing import tables
+
+        return tables(self, ".html")
+
+    def save(self, file: File, *, observations: bool = False) -> None:
+        """Write the result, for `covopt.load` and `covopt.verify`.
+
+        The rows of the data are left out, unless `observations` is set or the problem itself
+        reads them, as adaptive threshold levels and modelled means do.
+        """
+        from covopt.storage import save
+
+        save(self, file, observations)
 
     def certify(self, solution: Any) -> Certificate:
         """Judge another solution of the same problem, such as another tool's, by this bound."""

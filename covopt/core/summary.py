@@ -11,6 +11,7 @@ import numpy as np
 from covopt.core.additions import Penalty
 from covopt.core.parameters import parameters_of
 from covopt.core.phrases import counted, listing, printable
+from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 
 if TYPE_CHECKING:
@@ -28,27 +29,33 @@ class Tabular(ABC):
         """The header, then the rows."""
 
 
-def summary(result: "Result") -> str:
-    pilot, certificate = result.pilot, result.certificate
-    sample = "" if pilot.n is None else f", {pilot.n} observations"
+def sample_in_brief(pilot: Pilot) -> str:
+    return counted(pilot.p, "variable") + ("" if pilot.n is None else f", {pilot.n} observations")
+
+
+def overview(result: "Result") -> list[tuple[str, str]]:
+    """The facts that every result has, each with its title."""
+    certificate, pairs = result.certificate, result.pilot.p * (result.pilot.p - 1) // 2
+    nonzero = f"{result.edge_count} of {counted(pairs, 'pair')} nonzero"
     rows = [
         ("problem", describe(result.problem)),
-        ("data", counted(pilot.p, "variable") + sample),
+        ("data", sample_in_brief(result.pilot)),
         ("solver", f"{result.solver} ({result.solver_reason}), {result.run.seconds:.3g} s"),
         ("objective", f"{certificate.objective:.10g} (lower bound {certificate.lower_bound:.10g})"),
         ("certificate", str(certificate)),
-        (
-            "estimate",
-            f"{result.problem.estimates} matrix, {result.edge_count} of "
-            f"{counted(pilot.p * (pilot.p - 1) // 2, 'pair')} nonzero",
-        ),
     ]
     if certificate.scope != "global" and certificate.global_lower_bound is not None:
-        rows.insert(5, ("global bound", brief(certificate.global_lower_bound)))
+        rows.append(("global bound", brief(certificate.global_lower_bound)))
+    return [*rows, ("estimate", f"{result.problem.estimates} matrix, {nonzero}")]
+
+
+def summary(result: "Result") -> str:
+    rows = overview(result)
     for number, stage in enumerate(result.stages, start=1):
         rows.append(
             (f"stage {number}", f"{stage.problem.name} by {stage.solver}, {stage.certificate}")
         )
+    rows += [("constraint", f"{name}: {effect}") for name, effect in result.constraints.items()]
     scalars = {name: value for name, value in result.details.items() if np.isscalar(value)}
     rows += [(name.replace("_", " "), _clipped(brief(value))) for name, value in scalars.items()]
     rows += [("note", note) for note in result.notes]
@@ -90,12 +97,11 @@ def aligned(rows: list[tuple[str, str]]) -> str:
 
 def settings(problem: Estimator) -> dict[str, Any]:
     """The parameters that have a value."""
-    values = {p.name: getattr(problem, p.name) for p in parameters_of(type(problem))}
-    return {name: value for name, value in values.items() if value is not None}
+    return problem.settings()
 
 
 def describe(problem: Estimator) -> str:
-    values = ", ".join(f"{name}={brief(value)}" for name, value in settings(problem).items())
+    values = ", ".join(f"{name}={brief(value)}" for name, value in problem.settings().items())
     penalties = [name for name, added in problem.constraints.items() if isinstance(added, Penalty)]
     limits = [name for name in problem.constraints if name not in penalties]
     kinds = {"subject to": limits, "penalized by": penalties}

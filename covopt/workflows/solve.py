@@ -20,7 +20,7 @@ from covopt.core.instance import Instance
 from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
-from covopt.core.result import Result, Run
+from covopt.core.result import Result, Run, Scaled
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.core.stopwatch import phase
 from covopt.core.table import as_table
@@ -28,6 +28,7 @@ from covopt.pilots.observations import refuse_matrix
 from covopt.solvers.selection import Choice, select
 from covopt.workflows.definiteness import RepairChoice, definiteness_notes, repair_problem, repaired
 from covopt.workflows.diagnosis import raise_if_unsolvable
+from covopt.workflows.results import result_of, solve_stages
 
 
 def solve(
@@ -119,7 +120,8 @@ def solve_within(
         return result
     # The solver and the starting point were chosen for the estimator, not for its repair.
     afresh = replace(budget, start=None)
-    return repaired(result, chained, partial(solve_within, solver="auto", budget=afresh))
+    result = repaired(result, chained, partial(solve_within, solver="auto", budget=afresh))
+    return replace(result, repair=chained)
 
 
 def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
@@ -135,35 +137,8 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
     started = time.perf_counter()
     attempt, returned, solution, certificate = _best_try(problem, instance, choice, budget)
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
-    reading = problem.interpret(instance, solution, returned)
-    defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
-    indefinite = definiteness_notes(reading.estimate, problem.estimates)
-    duals = _user_duals(problem, instance, returned)
-    rise = partial(_rise, problem, pilot, certificate)
-    return Result(
-        problem=replace(problem, **instance.chosen) if instance.chosen else problem,
-        pilot=pilot,
-        solution=solution,
-        estimate=reading.estimate,
-        certificate=certificate,
-        duals=duals,
-        constraints=effects_of(problem, instance, returned, duals, rise),
-        solver=choice.name,
-        solver_reason=choice.reason,
-        run=run,
-        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes, *indefinite),
-        details=reading.details,
-        scaled=(problem, instance, returned),
-    )
-
-
-def _rise(problem: Estimator, pilot: Pilot, certificate: Certificate, name: str) -> float:
-    """What the objective gains when one added constraint or penalty is left out."""
-    try:
-        freed = solve(problem.without(name), pilot, tol=certificate.tol)
-    except NoSolutionError:
-        return np.inf
-    return certificate.objective - freed.objective
+    scaled = Scaled(problem, instance, returned)
+    return result_of(scaled, pilot, solution, certificate, choice.name, choice.reason, run)
 
 
 class _Judged(NamedTuple):
@@ -211,34 +186,3 @@ def _judge(
     return _Judged(attempt, returned, solution, certify(problem, instance, returned, tol))
 
 
-def _user_duals(problem: Estimator, instance: Instance, point: Point) -> dict[str, Any]:
-    units = instance.units
-    return {
-        name: scaled_dual(dual, units.objective if name in problem.constraints else units.dual)
-        for name, dual in point.duals.items()
-    }
-
-
-def solve_stages(
-    problem: StagedProblem, pilot: Pilot, solve: Callable[[Estimator, Pilot], Result]
-) -> Result:
-    """Run a staged estimator, with `solve` for each of its stages."""
-    stages: list[Result] = []
-
-    def solve_stage(stage: Estimator, stage_pilot: Pilot) -> Result:
-        stages.append(solve(stage, stage_pilot))
-        return stages[-1]
-
-    notes = problem.run(pilot, solve_stage)
-    last = stages[-1]
-    certified = all(stage.certificate.certified for stage in stages)
-    status = next((s.run.status for s in stages if not s.certificate.certified), last.run.status)
-    return replace(
-        last,
-        problem=problem,
-        pilot=pilot,
-        stages=tuple(stages),
-        certificate=replace(last.certificate, certified=certified),
-        run=Run(status, sum(s.run.iterations for s in stages), sum(s.run.seconds for s in stages)),
-        notes=tuple(dict.fromkeys((*pilot.notes, *notes, *last.notes))),
-    )

@@ -1,0 +1,126 @@
+"""Recomputing a result from its data and its points, with no solver."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from covopt.core.arrays import Matrix
+from covopt.core.certificate import Certificate, certify
+from covopt.core.declaration import scaled_dual
+from covopt.core.errors import NoSolutionError, VerificationError
+from covopt.core.instance import Instance
+from covopt.core.pilot import Pilot
+from covopt.core.problem import Estimator, Point, Problem, SmoothProblem, StagedProblem
+from covopt.core.result import Result, Scaled
+from covopt.core.summary import describe
+from covopt.workflows.definiteness import repaired
+from covopt.workflows.results import dual_factor, result_of, solve_stages
+
+
+def replay(problem: Estimator, stored: Result) -> Result:
+    """The result that the stored points give. Each stage's problem derives from those before it.
+
+    Raises `VerificationError` where that is not the result that was stored.
+    """
+    try:
+        if not isinstance(stored.repair, Problem):
+            return _again(problem, stored.pilot, stored)
+        *own, last = stored.stages
+        if isinstance(problem, StagedProblem):
+            before = _stages_again(problem, stored.pilot, own)
+        else:
+            before = _again(problem, stored.pilot, own[0])
+        after = repaired(before, stored.repair, lambda repair, pilot: _again(repair, pilot, last))
+        return _checked(replace(after, repair=stored.repair), stored)
+    except NoSolutionError as error:
+        raise VerificationError(str(error)) from None
+
+
+def _again(problem: Estimator, pilot: Pilot, stored: Result) -> Result:
+    if isinstance(problem, StagedProblem):
+        _require_same(problem, stored)
+        return _checked(_stages_again(problem, pilot, list(stored.stages)), stored)
+    if not isinstance(problem, Problem):
+        raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
+    instance = problem.prepare(pilot)
+    _require_same(replace(problem, **instance.chosen), stored)
+    point = _scaled_point(problem, instance, stored)
+    certificate = certify(problem, instance, point, stored.certificate.tol)
+    source = (stored.solver, stored.solver_reason, stored.run)
+    scaled = Scaled(problem, instance, point)
+    return _checked(result_of(scaled, pilot, stored.solution, certificate, *source), stored)
+
+
+def _stages_again(problem: StagedProblem, pilot: Pilot, waiting: list[Result]) -> Result:
+    def next_stage(stage: Estimator, stage_pilot: Pilot) -> Result:
+        if not waiting:
+            raise VerificationError(f"The stage {describe(stage)} is missing.")
+        result = _again(stage, stage_pilot, waiting[0])
+        del waiting[0]
+        return result
+
+    return solve_stages(problem, pilot, next_stage)
+
+
+def _require_same(problem: Estimator, stored: Result) -> None:
+    # A stage that had no solution left no record, and its estimator may go on as it did then.
+    if describe(problem) != describe(stored.problem):
+        raise NoSolutionError(f"It holds {describe(stored.problem)}, not {describe(problem)}.")
+
+
+def _scaled_point(problem: Problem[Any], instance: Instance, stored: Result) -> Point:
+    duals = {
+        name: scaled_dual(dual, 1 / dual_factor(problem, instance, name))
+        for name, dual in stored.duals.items()
+    }
+    hints, conic = dict(stored.scaled.point.hints), None
+    if state := hints.pop("conic", None):
+        if isinstance(problem, SmoothProblem):
+            instance = problem.expanded_at(instance, state["centre"])
+        conic = problem.conic_form(instance)
+        if not conic.restore(state):
+            raise VerificationError("Its multipliers do not fit the problem's conic form.")
+    return Point(stored.solution / instance.units.solution, duals, conic, hints=hints)
+
+
+def _checked(fresh: Result, stored: Result) -> Result:
+    """The recomputed result with the stored account of it, once the two are seen to agree."""
+    for name in ("solution", "estimate"):
+        if not _same_matrix(getattr(fresh, name), getattr(stored, name)):
+            raise VerificationError(f"Its {name} is not the one that its certificate speaks of.")
+    unit = fresh.scaled.instance.units.objective
+    if difference := _overclaim(stored.certificate, fresh.certificate, unit):
+        raise VerificationError(
+            f"Its certificate for {fresh.problem.name} does not hold on its data: {difference}."
+        )
+    effects = fresh.constraints.items()
+    return replace(
+        fresh,
+        estimate=stored.estimate,
+        duals=stored.duals,
+        notes=stored.notes,
+        details={**stored.details, **fresh.details},
+        constraints={n: replace(e, active=stored.constraints[n].active) for n, e in effects},
+    )
+
+
+def _same_matrix(fresh: Matrix, stored: Matrix) -> bool:
+    root = np.sqrt(np.abs(fresh.diagonal()))
+    return bool((np.abs(fresh - stored) <= 1e-9 * (np.abs(fresh) + np.outer(root, root))).all())
+
+
+def _overclaim(claimed: Certificate, found: Certificate, unit: float) -> str | None:
+    """The first claim that is more than another machine's rounding away from what was found."""
+    slack = min(max(claimed.tol / 100, 1e-11), 1e-8)
+    size = max(abs(found.objective), unit) if np.isfinite(found.objective) else unit
+    allowed = dict.fromkeys(("objective", "lower_bound", "gap", "global_lower_bound"), slack * size)
+    allowed |= {"relative_gap": slack, "infeasibility": slack}
+    for name, value in vars(found).items():
+        claim = getattr(claimed, name)
+        near = name in allowed and None not in (claim, value) and abs(claim - value) <= allowed[name]
+        if name != "certified" and claim != value and not near:
+            return f"{name.replace('_', ' ')} {claim} is claimed, and {value} is found"
+    if claimed.certified and not found.certified:
+        return "it is claimed to be certified, and is not"
+    return None

@@ -1,0 +1,95 @@
+"""Putting a result together from a certified point, or from its stages."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from covopt.core.arrays import Matrix
+from covopt.core.certificate import Certificate
+from covopt.core.declaration import scaled_dual
+from covopt.core.effects import effects_of
+from covopt.core.errors import NoSolutionError
+from covopt.core.instance import Instance
+from covopt.core.phrases import listing
+from covopt.core.pilot import Pilot
+from covopt.core.problem import Estimator, StagedProblem
+from covopt.core.result import Result, Run, Scaled
+from covopt.workflows.definiteness import definiteness_notes
+
+
+def result_of(
+    scaled: Scaled,
+    pilot: Pilot,
+    solution: Matrix,
+    certificate: Certificate,
+    solver: str,
+    reason: str,
+    run: Run,
+) -> Result:
+    problem, instance, point = scaled
+    reading = problem.interpret(instance, solution, point)
+    defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
+    indefinite = definiteness_notes(reading.estimate, problem.estimates)
+    duals = {
+        name: scaled_dual(dual, dual_factor(problem, instance, name))
+        for name, dual in point.duals.items()
+    }
+    rise = partial(_rise, problem, pilot, certificate)
+    return Result(
+        problem=replace(problem, **instance.chosen) if instance.chosen else problem,
+        pilot=pilot,
+        solution=solution,
+        estimate=reading.estimate,
+        certificate=certificate,
+        duals=duals,
+        constraints=effects_of(problem, instance, point, duals, rise),
+        solver=solver,
+        solver_reason=reason,
+        run=run,
+        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes, *indefinite),
+        details=reading.details,
+        scaled=scaled,
+    )
+
+
+def dual_factor(problem: Estimator, instance: Instance, name: str) -> Matrix | float:
+    """What turns a well-scaled multiplier into the user's."""
+    return instance.units.objective if name in problem.constraints else instance.units.dual
+
+
+def _rise(problem: Estimator, pilot: Pilot, certificate: Certificate, name: str) -> float:
+    """What the objective gains when one added constraint or penalty is left out."""
+    from covopt.workflows.solve import solve  # which imports this module
+
+    try:
+        freed = solve(problem.without(name), pilot, tol=certificate.tol)
+    except NoSolutionError:
+        return np.inf
+    return certificate.objective - freed.objective
+
+
+def solve_stages(
+    problem: StagedProblem, pilot: Pilot, solve: Callable[[Estimator, Pilot], Result]
+) -> Result:
+    """Run a staged estimator, with `solve` for each of its stages."""
+    stages: list[Result] = []
+
+    def solve_stage(stage: Estimator, stage_pilot: Pilot) -> Result:
+        stages.append(solve(stage, stage_pilot))
+        return stages[-1]
+
+    notes = problem.run(pilot, solve_stage)
+    last = stages[-1]
+    certified = all(stage.certificate.certified for stage in stages)
+    status = next((s.run.status for s in stages if not s.certificate.certified), last.run.status)
+    return replace(
+        last,
+        problem=problem,
+        pilot=pilot,
+        stages=tuple(stages),
+        certificate=replace(last.certificate, certified=certified),
+        run=Run(status, sum(s.run.iterations for s in stages), sum(s.run.seconds for s in stages)),
+        notes=tuple(dict.fromkeys((*pilot.notes, *notes, *last.notes))),
+    )
