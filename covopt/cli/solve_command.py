@@ -14,10 +14,10 @@ from covopt.core.errors import InputError, UncertifiedWarning
 from covopt.core.parameters import formula, parameters_of
 from covopt.core.phrases import listing
 from covopt.core.result import Result
-from covopt.report.writing import format_of
 from covopt.io.jobs import Job, build_job, read_job
 from covopt.io.outputs import FILES, check_destination, write_result
 from covopt.io.sources import DataOptions
+from covopt.report.writing import format_of
 from covopt.structures import Structure
 from covopt.workflows.definiteness import REPAIRS
 from covopt.workflows.solve import solve

@@ -42,12 +42,6 @@ class ConicForm:
     def is_linear(self) -> bool:
         return bool(self.program.is_lp())
 
-    def largest_semidefinite_cone(self) -> int:
-        import cvxpy as cp
-
-        sides = [c.expr.shape[-1] for c in self.program.constraints if isinstance(c, cp.PSD)]
-        return int(max(sides, default=0))
-
     def read_back(self) -> None:
         """Carry the program's solution to the declaration's variable and constraints."""
         solution = self.program.solution

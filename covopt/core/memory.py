@@ -27,9 +27,9 @@ def fits(size: float) -> bool:
 
 
 def shortage(size: float) -> str:
-    return f"about {size / 1e9:,.1f} GB of memory, and {free_bytes() / 1e9:,.1f} GB are free"
+    return f"{size / 1e9:,.1f} GB of memory, and {free_bytes() / 1e9:,.1f} GB are free"
 
 
 def require_memory(size: float, what: str, advice: str = "Use fewer columns.") -> None:
     if not fits(size):
-        raise InputError(f"{what} needs {shortage(size)}. {advice}".strip())
+        raise InputError(f"{what} needs about {shortage(size)}. {advice}".strip())

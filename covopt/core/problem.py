@@ -1,7 +1,7 @@
 """What an estimator declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -143,6 +143,10 @@ class Problem(Estimator, ABC, Generic[Data]):
     def conic_form(self, instance: Data) -> ConicForm:
         return ConicForm(self.declaration(instance))
 
+    def least_nonzeros(self, instance: Data) -> float:
+        """A low guess at the size of the conic form, for refusing it before it is declared."""
+        return 10.0 * instance.p**2
+
     def overrider(self) -> type | None:
         """The subclass, if any, that replaced an inherited declaration."""
         declarers = [owner for owner in type(self).__mro__ if "declare" in vars(owner)]
@@ -176,7 +180,7 @@ class BoundedProblem(Problem[Data]):
     def refute(self, instance: Data, ray: Array) -> None:
         """Raise `NoSolutionError` if a solver's ray does prove that there is no solution."""
 
-    def split(self, instance: Data) -> Sequence[Data]:
+    def split(self, instance: Data) -> Iterable[Data]:
         """Independent instances for blocks of columns, which conic solvers take one at a time."""
         return [instance]
 

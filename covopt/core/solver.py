@@ -15,12 +15,14 @@ from covopt.core.problem import Point, Problem
 class Budget:
     """The tolerance of the certificate to come, and a deadline on `time.monotonic`.
 
-    Along a path, `start` is the point of the same problem at the previous penalty.
+    Along a path, `start` is the point of the same problem at the previous penalty, and in
+    `kept` a solver may leave, under its class, what will serve again at the next.
     """
 
     tol: float
     deadline: float = inf
     start: Point | None = None
+    kept: dict[type, Any] | None = None
 
     def remaining(self) -> float:
         return self.deadline - time.monotonic()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from covopt.core.additions import Penalty
-from covopt.core.parameters import parameters_of
 from covopt.core.phrases import counted, listing, printable
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator

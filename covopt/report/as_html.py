@@ -50,8 +50,13 @@ def _block(block: Block) -> str:
         case Code(text):
             return f"<pre>{escape(textwrap.dedent(text))}</pre>"
         case Picture(png, caption):
-            source, text = f"data:image/png;base64,{base64.b64encode(png).decode()}", escape(caption)
-            return f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
+            source, text = (
+                f"data:image/png;base64,{base64.b64encode(png).decode()}",
+                escape(caption),
+            )
+            return (
+                f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
+            )
         case Grid():
             return _table(block)
 

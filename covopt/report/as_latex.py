@@ -17,7 +17,12 @@ def page(document: Document) -> str:
 
 def blocks(content: Sequence[Block]) -> str:
     tables = [_table(block) for block in content if isinstance(block, Grid)]
-    return "\n\n".join([r"% Needs \usepackage[T1]{fontenc} and \usepackage{amssymb,booktabs}", *tables]) + "\n"
+    return (
+        "\n\n".join(
+            [r"% Needs \usepackage[T1]{fontenc} and \usepackage{amssymb,booktabs}", *tables]
+        )
+        + "\n"
+    )
 
 
 def _text(value: Any) -> str:

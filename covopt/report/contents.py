@@ -38,7 +38,9 @@ def document(result: Result, command: str | None, pictures: bool) -> Document:
         "Tuning": _tuning(result, pictures),
         "Reproducing this result": _reproduction(result, command),
     }
-    sections = [Section(title, list(filter(_has_content, blocks))) for title, blocks in parts.items()]
+    sections = [
+        Section(title, list(filter(_has_content, blocks))) for title, blocks in parts.items()
+    ]
     return Document(
         f"A {result.problem.estimates} matrix by {result.problem.name}",
         verdict.headline(result.certificate),
@@ -111,7 +113,9 @@ def _tuning(result: Result, pictures: bool) -> Iterator[Block]:
     if "tuning" in result.details:
         record = result.details["tuning"]
         flags = f" Flagged: {listing(record['flags'])}." if record["flags"] else ""
-        yield Paragraph(f"The rule is {record['rule']!r}. The certificate is for the value chosen.{flags}")
+        yield Paragraph(
+            f"The rule is {record['rule']!r}. The certificate is for the value chosen.{flags}"
+        )
         if pictures:
             yield _picture(plots.tuning(result), "The score at each value.")
         yield tables.tuning_table(result)

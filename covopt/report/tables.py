@@ -24,7 +24,10 @@ def estimate_tables(result: Result) -> list[Grid]:
     """The matrix if it is small, or else its strongest pairs; and the estimator's own tables."""
     own = {name: v.rows() for name, v in result.details.items() if isinstance(v, Tabular)}
     first = _matrix(result) if result.pilot.p <= _WIDEST_MATRIX else _edges(result)
-    tables = [first, *(_cut(rows, name.replace("_", " ").capitalize()) for name, rows in own.items())]
+    tables = [
+        first,
+        *(_cut(rows, name.replace("_", " ").capitalize()) for name, rows in own.items()),
+    ]
     return [table for table in tables if table.rows]
 
 
@@ -72,7 +75,12 @@ def constraints_table(result: Result) -> Grid:
     rows = [
         [name, "penalty", "", _cost(effect)]
         if effect.dual is None
-        else [name, "active" if effect.active else "not active", effect.dual_in_brief(), _cost(effect)]
+        else [
+            name,
+            "active" if effect.active else "not active",
+            effect.dual_in_brief(),
+            _cost(effect),
+        ]
         for name, effect in result.constraints.items()
     ]
     return Grid(["name", "state", "multiplier", "cost"], rows)

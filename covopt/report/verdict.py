@@ -63,7 +63,9 @@ def not_shown(result: Result) -> list[str]:
     if certificate.conditional_on:
         limits.append(f"It is conditional on {certificate.conditional_on}.")
     if result.stages:
-        limits.append("Each stage is certified given the stages before it, not all of them jointly.")
+        limits.append(
+            "Each stage is certified given the stages before it, not all of them jointly."
+        )
     if not np.array_equal(result.solution, result.estimate):
         limits.append(
             "The estimate below derives from the certified solution by a further step, such as "

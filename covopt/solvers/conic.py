@@ -1,6 +1,7 @@
 """The cvxpy route: any solver that cvxpy drives."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -8,51 +9,79 @@ import numpy as np
 
 from covopt.core import registry
 from covopt.core.certificate import has_closed_form
+from covopt.core.conic import ConicForm
 from covopt.core.instance import Instance
+from covopt.core.memory import fits, shortage
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.core.stopwatch import charge, phase
+from covopt.solvers.footprint import Footprint, footprint
 from covopt.solvers.sequential import minimise_by_models
+from covopt.solvers.template import Template, take_solution
 
 # Conic solvers return no exact zeros; on the well-scaled problem, this much is noise.
 _ZERO = 1e-7
+_BYTES_A_ROW, _BYTES_A_NONZERO = 1000, 400
 
 
 class ConicSolver(Solver):
     """An installed cvxpy solver, at its own default settings."""
 
     backend: ClassVar[str]
+    warm_starts: ClassVar[bool] = False
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         """The solver's own words for an accuracy and a time limit."""
         return {}
 
+    def memory(self, size: Footprint) -> float:
+        """The peak in bytes, cvxpy's compilation included, by factors that were measured."""
+        return _BYTES_A_ROW * size.rows + _BYTES_A_NONZERO * size.nonzeros
+
+    def objection(self, conic: ConicForm) -> str | None:
+        needed = self.memory(footprint(conic))
+        return None if fits(needed) else f"it needs about {shortage(needed)}"
+
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
-        return None
+        return too_large(problem, instance) or self.objection(first_form(problem, instance))
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if isinstance(problem, SmoothProblem):
             return _rounded(minimise_by_models(problem, instance, budget, self._solve_once))
         attempts = []
         for part in parts_of(problem, instance):
-            attempts.append(self._solve_once(problem, part, budget))
+            kept = budget.kept if part is instance else None
+            template = None if kept is None else kept.setdefault(type(self), Template())
+            attempts.append(self._solve_once(problem, part, budget, template))
             if attempts[-1].point is None:
                 return attempts[-1]
         return _rounded(_side_by_side(attempts))
 
-    def _solve_once(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
+    def _solve_once(
+        self,
+        problem: Problem[Any],
+        instance: Instance,
+        budget: Budget,
+        template: Template | None = None,
+    ) -> Attempt:
         import cvxpy as cp
 
-        conic = problem.conic_form(instance)
+        with phase("set-up"):
+            conic = problem.conic_form(instance)
+            program = template.standing_for(conic.program) if template else conic.program
         # Entries are only as accurate as the square root of the gap, so ask for far more than tol.
         accuracy = max(min(budget.tol, 1e-6) * 1e-4, 1e-13)
         seconds = max(budget.remaining(), 1e-3) if np.isfinite(budget.deadline) else None
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                conic.program.solve(self.backend, **self.options(accuracy, seconds))
+                options = self.options(accuracy, seconds)
+                program.solve(self.backend, warm_start=self.warm_starts, **options)
         except cp.SolverError as error:
             return Attempt(None, f"failed ({error})")
-        status, iterations = conic.program.status, int(conic.program.solver_stats.num_iters or 0)
+        charge("set-up", program.compilation_time)
+        take_solution(conic.program, program)
+        status, iterations = program.status, int(program.solver_stats.num_iters or 0)
         if status not in cp.settings.SOLUTION_PRESENT:
             return Attempt(None, status, iterations, conflict=conic.conflict())
         conic.read_back()
@@ -61,11 +90,23 @@ class ConicSolver(Solver):
         return Attempt(Point(solution, conic.declaration.duals(), evidence), status, iterations)
 
 
-def parts_of(problem: Problem[Any], instance: Instance) -> list[Instance]:
+def parts_of(problem: Problem[Any], instance: Instance) -> Iterable[Instance]:
     """The independent pieces of a problem; added constraints may tie them together."""
     if isinstance(problem, BoundedProblem) and has_closed_form(problem):
-        return list(problem.split(instance))
+        return problem.split(instance)
     return [instance]
+
+
+def first_form(problem: Problem[Any], instance: Instance) -> ConicForm:
+    return problem.conic_form(next(iter(parts_of(problem, instance))))
+
+
+def too_large(problem: Problem[Any], instance: Instance) -> str | None:
+    """An objection that needs no declaration, since making one would already take too much."""
+    is_whole = next(iter(parts_of(problem, instance))) is instance
+    nonzeros = problem.least_nonzeros(instance) if is_whole else instance.p**2
+    needed = _BYTES_A_NONZERO * nonzeros
+    return None if fits(needed) else f"it needs at least {shortage(needed)}"
 
 
 def _side_by_side(attempts: list[Attempt]) -> Attempt:
@@ -101,6 +142,10 @@ class Clarabel(ConicSolver):
             **self._stability(),
         }
 
+    def memory(self, size: Footprint) -> float:
+        # It factors a dense block of side²/2 rows for each semidefinite cone.
+        return super().memory(size) + 55 * sum((side**2 / 2) ** 2 for side in size.sides)
+
     def _stability(self) -> dict[str, Any]:
         # Regularised pivots make it stall with entries 1e-3 off. Without them it can break down,
         # which must then count as a failure, so that the second try follows.
@@ -125,6 +170,7 @@ class Scs(ConicSolver):
     """First-order conic method: little memory, for large semidefinite cones."""
 
     backend = "SCS"
+    warm_starts = True
     slack = 10.0
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
@@ -150,9 +196,8 @@ class Highs(ConicSolver):
         names = ("primal_feasibility_tolerance", "dual_feasibility_tolerance")
         return {**dict.fromkeys(names, max(10 * accuracy, 1e-10)), "time_limit": seconds or np.inf}
 
-    def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
-        conic = problem.conic_form(parts_of(problem, instance)[0])
-        return None if conic.is_linear() else "it is not a linear program"
+    def objection(self, conic: ConicForm) -> str | None:
+        return super().objection(conic) if conic.is_linear() else "it is not a linear program"
 
 
 def installed(name: str) -> ConicSolver | None:

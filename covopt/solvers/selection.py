@@ -8,8 +8,9 @@ from covopt.core.instance import Instance
 from covopt.core.phrases import choices_for
 from covopt.core.problem import Problem
 from covopt.core.solver import Solver
-from covopt.solvers.conic import installed, parts_of
+from covopt.solvers.conic import Clarabel, ConicSolver, Highs, Scs, first_form, installed, too_large
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
+from covopt.solvers.footprint import footprint
 
 # Clarabel factors a dense block of side²/2 rows for each semidefinite cone.
 LARGEST_CLARABEL_CONE = 50
@@ -29,13 +30,43 @@ def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
     3. Clarabel, if no semidefinite cone has more than 50 rows;
     4. SCS.
     """
-    if name == "auto":
-        name, reason = _automatic(problem, instance)
-        return Choice(name, registry.solvers[name](), reason)
-    name, solver = solver_named(name)
-    if objection := solver.declines(problem, instance):
-        raise InputError(f"The solver {name!r} declines {problem.name}: {objection}. Try 'auto'.")
-    return Choice(name, solver, "requested")
+    native, algorithm = NativeSolver(), algorithm_for(problem)
+    if name != "auto":
+        name, solver = solver_named(name)
+        if objection := solver.declines(problem, instance):
+            other = "auto" if native.declines(problem, instance) else "native"
+            raise InputError(
+                f"The solver {name!r} declines {problem.name}: {objection}. Try {other!r}."
+            )
+        return Choice(name, solver, "requested")
+    objection = native.declines(problem, instance)
+    if algorithm and not objection:
+        return Choice("native", native, f"auto: {algorithm.name} is written for this problem")
+    choice = conic_choice(problem, instance, f"and {objection}")
+    if isinstance(choice, str):
+        freed = ", or leave out the added constraints" if algorithm and problem.constraints else ""
+        raise InputError(
+            f"{problem.name} with {instance.p} variables is too large for a conic solver: "
+            f"{choice}. It needs one, since {objection}. Use fewer columns{freed}."
+        )
+    return choice
+
+
+def conic_choice(problem: Problem[Any], instance: Instance, occasion: str) -> Choice | str:
+    """The conic solver that suits the problem, or why none fits in memory."""
+    if objection := too_large(problem, instance):
+        return objection
+    conic = first_form(problem, instance)
+    side = max(footprint(conic).sides, default=0)
+    solver: ConicSolver
+    if conic.is_linear():
+        solver, why = Highs(), "a linear program"
+    elif side <= LARGEST_CLARABEL_CONE and not Clarabel().objection(conic):
+        solver, why = Clarabel(), "small enough for an interior-point method"
+    else:
+        solver, why = Scs(), f"a semidefinite cone with {side} rows" if side else "a large problem"
+    name = registry.solvers.name_of(type(solver))
+    return solver.objection(conic) or Choice(name, solver, f"auto: {why}, {occasion}")
 
 
 def solver_named(name: str) -> tuple[str, Solver]:
@@ -46,16 +77,3 @@ def solver_named(name: str) -> tuple[str, Solver]:
         hint = choices_for(name, ["auto", *registry.solvers])
         raise InputError(f"There is no solver named {name!r}, here or in cvxpy. {hint}")
     return name, solver
-
-
-def _automatic(problem: Problem[Any], instance: Instance) -> tuple[str, str]:
-    objection, algorithm = NativeSolver().declines(problem, instance), algorithm_for(problem)
-    if algorithm and not objection:
-        return "native", f"auto: {algorithm.name} is written for this problem"
-    conic = problem.conic_form(parts_of(problem, instance)[0])
-    if conic.is_linear():
-        return "highs", f"auto: a linear program, and {objection}"
-    side = conic.largest_semidefinite_cone()
-    if side <= LARGEST_CLARABEL_CONE:
-        return "clarabel", f"auto: small enough for an interior-point method, and {objection}"
-    return "scs", f"auto: a semidefinite cone with {side} rows, and {objection}"

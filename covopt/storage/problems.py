@@ -101,7 +101,9 @@ def _structure(record: Mapping[str, Any], p: int) -> Any:
     name, arguments = record["name"], record["arguments"]
     if arguments.get("p", p) != p:
         raise ValueError("its structure is not of the size of its data")
-    for parameter in parameters_of(registry.structures[name]) if name in registry.structures else ():
+    for parameter in (
+        parameters_of(registry.structures[name]) if name in registry.structures else ()
+    ):
         if Path in parameter.kinds and not is_newick(arguments[parameter.name]):
             raise ValueError("its structure names another file")
     return _built(registry.structures, name, arguments)

@@ -68,7 +68,9 @@ def _unknown_cost(problem: Estimator) -> float:
 def _pilot_record(pilot: Pilot, observations: bool) -> dict[str, Any]:
     method = method_of(pilot)
     return {
-        "matrix": pilot.matrix if pilot.unknown is None else np.where(pilot.unknown, np.nan, pilot.matrix),
+        "matrix": pilot.matrix
+        if pilot.unknown is None
+        else np.where(pilot.unknown, np.nan, pilot.matrix),
         "n": pilot.n,
         "labels": pilot.labels,
         "notes": pilot.notes,

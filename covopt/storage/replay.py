@@ -118,7 +118,9 @@ def _overclaim(claimed: Certificate, found: Certificate, unit: float) -> str | N
     allowed |= {"relative_gap": slack, "infeasibility": slack}
     for name, value in vars(found).items():
         claim = getattr(claimed, name)
-        near = name in allowed and None not in (claim, value) and abs(claim - value) <= allowed[name]
+        near = (
+            name in allowed and None not in (claim, value) and abs(claim - value) <= allowed[name]
+        )
         if name != "certified" and claim != value and not near:
             return f"{name.replace('_', ' ')} {claim} is claimed, and {value} is found"
     if claimed.certified and not found.certified:

@@ -1,8 +1,8 @@
 """Solve one problem: prepare, select, run, restore, certify."""
 
+import contextlib
 import time
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -13,11 +13,9 @@ import numpy as np
 from covopt import pilots
 from covopt.core.arrays import Matrix
 from covopt.core.certificate import Certificate, certify
-from covopt.core.declaration import scaled_dual
-from covopt.core.effects import effects_of
-from covopt.core.errors import InputError, NoSolutionError, SolverError, UncertifiedWarning
+from covopt.core.errors import InputError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
-from covopt.core.phrases import listing
+from covopt.core.memory import require_memory
 from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, StagedProblem
 from covopt.core.result import Result, Run, Scaled
@@ -25,10 +23,15 @@ from covopt.core.solver import Attempt, Budget, Solver
 from covopt.core.stopwatch import phase
 from covopt.core.table import as_table
 from covopt.pilots.observations import refuse_matrix
-from covopt.solvers.selection import Choice, select
-from covopt.workflows.definiteness import RepairChoice, definiteness_notes, repair_problem, repaired
+from covopt.solvers.selection import Choice, conic_choice, select
+from covopt.workflows.definiteness import RepairChoice, repair_problem, repaired
 from covopt.workflows.diagnosis import raise_if_unsolvable
 from covopt.workflows.results import result_of, solve_stages
+
+# The seconds that a conic solver gets, at least, to make good a native algorithm's miss.
+_LEAST_PATIENCE = 60.0
+# About how many p × p arrays a native solve and its certificate hold at once.
+_ARRAYS = 8
 
 
 def solve(
@@ -131,14 +134,20 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
         return solve_stages(problem, pilot, partial(solve_within, solver=solver, budget=afresh))
     if not isinstance(problem, Problem):
         raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
+    require_memory(8 * _ARRAYS * pilot.p**2, f"{problem.name} with {pilot.p} variables")
     with phase("set-up"):
         instance = problem.prepare(pilot)
         choice = select(problem, instance, solver)
     started = time.perf_counter()
-    attempt, returned, solution, certificate = _best_try(problem, instance, choice, budget)
+    judged = _best_try(problem, instance, choice, budget)
+    notes: tuple[str, ...] = ()
+    if solver == "auto" and choice.name == "native" and not judged.certificate.certified:
+        choice, judged, notes = _after_stall(problem, instance, budget, choice, judged, started)
+    attempt, returned, solution, certificate = judged
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
     scaled = Scaled(problem, instance, returned)
-    return result_of(scaled, pilot, solution, certificate, choice.name, choice.reason, run)
+    result = result_of(scaled, pilot, solution, certificate, choice.name, choice.reason, run)
+    return replace(result, notes=(*result.notes, *notes)) if notes else result
 
 
 class _Judged(NamedTuple):
@@ -175,6 +184,30 @@ def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget:
     return min(misses, key=_Judged.error)
 
 
+def _after_stall(
+    problem: Problem[Any],
+    instance: Instance,
+    budget: Budget,
+    native: Choice,
+    miss: _Judged,
+    started: float,
+) -> tuple[Choice, _Judged, tuple[str, ...]]:
+    """The better of the native answer and a conic solver's, with a note on what was tried."""
+    if budget.expired() or budget.start:  # a path first starts again from cold
+        return native, miss, ()
+    stalled = f"The native algorithm ended uncertified, at an error of {miss.error():.1e}."
+    conic = conic_choice(problem, instance, "after the native algorithm stalled")
+    if isinstance(conic, str):
+        return native, miss, (f"{stalled} No conic solver was tried, since {conic}.",)
+    patience = max(_LEAST_PATIENCE, 3 * (time.perf_counter() - started))
+    budget = replace(budget, deadline=min(budget.deadline, time.monotonic() + patience))
+    with contextlib.suppress(SolverError):
+        second = _best_try(problem, instance, conic, budget)
+        if second.error() < miss.error():
+            return conic, second, (f"{stalled} This answer is by {conic.name}.",)
+    return native, miss, (f"{stalled} The solver {conic.name} did no better.",)
+
+
 def _judge(
     problem: Problem[Any], instance: Instance, attempt: Attempt, tol: float
 ) -> _Judged | None:
@@ -184,5 +217,3 @@ def _judge(
     solution = problem.restore(instance, attempt.point.solution) * instance.units.solution
     returned = replace(attempt.point, solution=solution / instance.units.solution)
     return _Judged(attempt, returned, solution, certify(problem, instance, returned, tol))
-
-
