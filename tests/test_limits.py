@@ -1,0 +1,134 @@
+"""Memory limits, stalled solvers, and compiling once along a path."""
+
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+import covopt
+from covopt import constraints, structures
+from covopt.core import memory
+from covopt.solvers.conic import first_form
+from covopt.solvers.dispatch import NativeSolver
+from covopt.solvers.footprint import footprint
+
+WINE = load_wine().data[:, :7]
+
+
+@pytest.fixture
+def one_gigabyte(monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 1e9)
+    monkeypatch.setattr(cp.Problem, "solve", lambda *_, **__: pytest.fail("it was attempted"))
+
+
+@pytest.mark.parametrize(
+    ("problem", "p", "solver", "advice"),
+    [
+        (covopt.GraphicalLasso(0.1), 120, "clarabel", "Try 'native'"),
+        (covopt.PdThreshold(0.1), 1500, "scs", "Try 'native'"),
+        (covopt.MleDelta2S(structures.correlation(200)), 200, "scs", "Try 'native'"),
+        (covopt.Clime(0.1).subject_to(constraints.Mtp2()), 300, "auto", "leave out the added"),
+    ],
+)
+def test_a_conic_problem_that_would_not_fit(problem, p, solver, advice, one_gigabyte):
+    pilot = covopt.Pilot(0.5 * np.eye(p) + 0.5, n=10 * p)
+    with pytest.raises(covopt.InputError, match=f"GB of memory, and 1.0 GB are free.*{advice}"):
+        covopt.solve(problem, pilot, solver=solver)
+
+
+@pytest.mark.parametrize("pilot", ["sample", "kendall", "huber", "latent"])
+def test_a_table_too_wide_for_its_matrix(pilot, one_gigabyte):
+    wide = np.random.default_rng(0).normal(size=(5, 50_000))
+    with pytest.raises(covopt.InputError, match=r"50000 columns needs about .* GB"):
+        covopt.registry.pilots[pilot](wide)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_under_a_real_cap():
+    script = """if True:
+        import resource, numpy, psutil, cvxpy, covopt
+        cap = psutil.Process().memory_info().vms + 10**9
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        covopt.solve(covopt.NearestPsd(), numpy.eye(150) - 0.1, solver="clarabel")
+    """
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100)
+    assert "InputError: The solver 'clarabel' declines" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [covopt.GraphicalLasso(0.1), covopt.SymmetricClime(0.1), covopt.PenalizedMle(0.1)],
+    ids=lambda problem: problem.name,
+)
+def test_the_footprint_is_near_what_cvxpy_compiles(problem):
+    conic = first_form(problem, problem.prepare(covopt.pilots.sample(load_wine().data)))
+    compiled = conic.program.get_problem_data("SCS")[0]["A"].nnz
+    assert compiled <= footprint(conic).nonzeros <= 5 * compiled
+
+
+@pytest.fixture
+def stalling(monkeypatch):
+    solve = NativeSolver.solve
+
+    def stalled(*arguments):
+        attempt = solve(*arguments)
+        point = replace(attempt.point, solution=1.1 * attempt.point.solution)
+        return replace(attempt, point=point, status="stalled")
+
+    monkeypatch.setattr(NativeSolver, "solve", stalled)
+
+
+def test_auto_tries_a_conic_solver_after_a_stall(stalling):
+    result = covopt.solve(covopt.GraphicalLasso(0.1), WINE)
+    assert (result.certificate.certified, result.solver) == (True, "clarabel")
+    assert "native algorithm ended uncertified" in result.notes[-1]
+    with pytest.warns(covopt.UncertifiedWarning):
+        assert covopt.solve(covopt.GraphicalLasso(0.1), WINE, solver="native").solver == "native"
+
+
+def test_but_not_if_it_would_not_fit(stalling, one_gigabyte):
+    with pytest.warns(covopt.UncertifiedWarning):
+        result = covopt.solve(covopt.GraphicalLasso(0.1), covopt.Pilot(np.eye(600), n=10))
+    assert "No conic solver was tried" in result.notes[-1]
+
+
+@dataclass(frozen=True)
+class Bent(covopt.Problem):
+    """Its constants do not move along a line as lam changes."""
+
+    lam: float = 0.1
+
+    def declare(self, instance):
+        X = cp.Variable((instance.p, instance.p), symmetric=True)
+        fit = cp.sum_squares(X - instance.matrix) + self.lam * cp.sum(cp.abs(X))
+        return covopt.Declaration(X, fit, {"floor": X >> self.lam**2 * np.eye(instance.p)})
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.parametrize(
+    ("problem", "most_programs"),
+    [
+        (covopt.GraphicalLasso().subject_to(constraints.Mtp2()), 2),
+        (covopt.PdThreshold().subject_to(ball=lambda X: cp.norm(X[0, 1:3]) <= 0.01), 2),
+        (Bent(), 6),
+    ],
+    ids=["priced", "residual", "bent"],
+)
+def test_a_path_compiles_once(problem, most_programs, solver, monkeypatch):
+    values, programs, solve = [0.4, 0.3, 0.2, 0.15, 0.1, 0.05], [], cp.Problem.solve
+    cold = [covopt.solve(replace(problem, lam=lam), WINE, solver=solver) for lam in values]
+
+    def counted(program, *arguments, **options):
+        programs.append(program)
+        return solve(program, *arguments, **options)
+
+    monkeypatch.setattr(cp.Problem, "solve", counted)
+    path = covopt.path(problem, WINE, values=values, solver=solver)
+    assert len(set(map(id, programs))) <= most_programs
+    for warm, alone in zip(path, cold, strict=True):
+        assert warm.objective == pytest.approx(alone.objective, rel=1e-6)
+        assert warm.certify(warm.solution).certified
