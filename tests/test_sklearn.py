@@ -96,7 +96,6 @@ def test_added_constraints_survive_cloning_and_nested_parameters():
     assert abs(fitted.covariance_[0, 1]) < 1e-6 < fitted.covariance_[1, 2]
 
 
-@pytest.mark.xfail(raises=TypeError, strict=True, reason="cvxpy's caches stay in the result")
 def test_a_fit_by_a_conic_solver_can_be_pickled():
     problem = covopt.PdThreshold().subject_to(covopt.constraints.ConditionNumber(3))
     fitted = CertifiedCovariance(problem).fit(X)

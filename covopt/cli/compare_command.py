@@ -4,7 +4,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from covopt.cli.solve_command import formula_of, job_from_options
+from covopt.cli.solve_command import job_from_options
+from covopt.core import registry
+from covopt.core.parameters import formula
 from covopt.cli.status import Status
 from covopt.comparison.results import FILES, Comparison
 from covopt.comparison.runs import TIME_LIMIT, compare_jobs, read_jobs
@@ -39,7 +41,8 @@ def _parse(arguments: Sequence[str]) -> tuple[dict[str, Job], argparse.Namespace
     target = arguments[0] if arguments else "-"
     is_place = target.startswith("-") or target.endswith(".toml") or Path(target).is_dir()
     if target in registry.problems or not (is_place or Path(target).name != target):
-        parser = _parser(f"covopt compare {target}", formula_of(target), "%(prog)s FILE [options]")
+        about = formula(registry.problems[target])
+        parser = _parser(f"covopt compare {target}", about, "%(prog)s FILE [options]")
         job, parsed = job_from_options(parser, target, arguments[1:])
         return {target: job}, parsed
     parser = _parser(

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 import covopt
-from covopt.cli import compare_command, list_command, sample_size_command, solve_command
+from covopt.cli import compare_command, list_command, sample_size_command, solve_command, verify_command
 from covopt.cli.status import EXPLANATION, Status
-from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt.core.errors import InputError, NoSolutionError, SolverError, VerificationError
 from covopt.core.parameters import headline
 from covopt.core.phrases import printable
 from covopt.core.plugins import load_plugin
@@ -17,6 +17,7 @@ COMMANDS = {
     "list": list_command,
     "solve": solve_command,
     "compare": compare_command,
+    "verify": verify_command,
     "sample-size": sample_size_command,
 }
 
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for file in early.plugin:
             load_plugin(file)
         return int(COMMANDS[parsed.command].run(parsed.rest))
+    except VerificationError as error:
+        return _fail(str(error), Status.REJECTED)
     except InputError as error:
         return _fail(str(error), Status.BAD_INPUT)
     except OSError as error:

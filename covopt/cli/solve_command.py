@@ -92,10 +92,6 @@ def _parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argpars
     return parsed
 
 
-def formula_of(name: str) -> str:
-    return formula(registry.problems[name])
-
-
 def job_from_options(
     parser: argparse.ArgumentParser,
     name: str,

@@ -11,7 +11,7 @@ from covopt.conformance.check import Check, require
 from covopt.core import registry
 from covopt.core.arrays import Matrix
 from covopt.core.certificate import certify
-from covopt.core.errors import InputError
+from covopt.core.errors import DeclinedError, InputError
 from covopt.core.phrases import counted
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
@@ -103,7 +103,7 @@ def the_other_solvers_decline(case: Case) -> None:
         try:
             _solved(case, solver)
         except InputError as error:
-            require("declines" in str(error), f"{solver} fails instead: {error}")
+            require(isinstance(error, DeclinedError), f"{solver} fails instead: {error}")
         else:
             raise AssertionError(f"{solver} accepts the problem, but the case does not say so.")
 

@@ -7,6 +7,14 @@ class InputError(ValueError):
     """The data or a parameter cannot be used. The message names the cause."""
 
 
+class DeclinedError(InputError):
+    """The requested solver does not take the problem, for this `reason`."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class VerificationError(InputError):
     """A saved result claims something that does not hold on its own data."""
 
@@ -33,7 +41,11 @@ class NoSolutionError(Exception):
 
 
 class SolverError(RuntimeError):
-    """The solver returned neither a point nor a proof that there is none."""
+    """The solver returned neither a point nor a proof that there is none. It ended in `status`."""
+
+    def __init__(self, message: str, status: str = "") -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class UncertifiedWarning(UserWarning):

@@ -68,7 +68,9 @@ class ConicSolver(Solver):
 
         with phase("set-up"):
             conic = problem.conic_form(instance)
-            program = template.standing_for(conic.program) if template else conic.program
+            # cvxpy keeps its solver in the program, which should not outlive the solve.
+            program = cp.Problem(conic.program.objective, conic.program.constraints)
+            program = template.standing_for(program) if template else program
         # Entries are only as accurate as the square root of the gap, so ask for far more than tol.
         accuracy = max(min(budget.tol, 1e-6) * 1e-4, 1e-13)
         seconds = max(budget.remaining(), 1e-3) if np.isfinite(budget.deadline) else None

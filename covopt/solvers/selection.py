@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from covopt.core import registry
-from covopt.core.errors import InputError
+from covopt.core.errors import DeclinedError, InputError
 from covopt.core.instance import Instance
 from covopt.core.phrases import choices_for
 from covopt.core.problem import Problem
@@ -35,9 +35,8 @@ def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
         name, solver = solver_named(name)
         if objection := solver.declines(problem, instance):
             other = "auto" if native.declines(problem, instance) else "native"
-            raise InputError(
-                f"The solver {name!r} declines {problem.name}: {objection}. Try {other!r}."
-            )
+            message = f"The solver {name!r} declines {problem.name}: {objection}. Try {other!r}."
+            raise DeclinedError(message, objection)
         return Choice(name, solver, "requested")
     objection = native.declines(problem, instance)
     if algorithm and not objection:

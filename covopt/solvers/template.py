@@ -49,8 +49,6 @@ class Template:
 
 def take_solution(program: Any, solved: Any) -> None:
     """Give a program the solution of the one that stood for it."""
-    if solved is program:
-        return
     twins = zip(
         (*solved.variables(), *solved.constraints),
         (*program.variables(), *program.constraints),
@@ -61,7 +59,7 @@ def take_solution(program: Any, solved: Any) -> None:
         {ids[key]: value for key, value in values.items() if key in ids}
         for values in (found.primal_vars, found.dual_vars)
     )
-    program.unpack(type(found)(found.status, found.opt_val, primal, dual, found.attr))
+    program.unpack(type(found)(found.status, found.opt_val, primal, dual, {}))
 
 
 def _roots(program: Any) -> list[Any]:

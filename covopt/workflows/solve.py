@@ -179,7 +179,8 @@ def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget:
     if not misses:
         raise SolverError(
             f"The solver {choice.name!r} found no point for {problem.name}; its status is "
-            f"{attempt.status!r}. Try another solver, or allow more time."
+            f"{attempt.status!r}. Try another solver, or allow more time.",
+            attempt.status,
         )
     return min(misses, key=_Judged.error)
 
