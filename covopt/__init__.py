@@ -8,7 +8,13 @@ from covopt.comparison import Comparison, compare
 from covopt.core import constraints, registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError, NoSolutionError, SolverError, UncertifiedWarning
+from covopt.core.errors import (
+    InputError,
+    NoSolutionError,
+    SolverError,
+    UncertifiedWarning,
+    VerificationError,
+)
 from covopt.core.instance import Instance
 from covopt.core.network import Network
 from covopt.core.pilot import Pilot
@@ -16,6 +22,7 @@ from covopt.core.plugins import load_plugin
 from covopt.core.problem import BoundedProblem, Point, Problem, StagedProblem
 from covopt.core.result import Result
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.core.versions import VERSION
 from covopt.formulations.covariance import (
     Banding,
     ConvexBanding,
@@ -54,6 +61,7 @@ from covopt.formulations.repair import (
     ShiftEigenvalues,
 )
 from covopt.report import plots
+from covopt.storage import load, verify
 from covopt.workflows import simulate
 from covopt.workflows.solve import solve
 from covopt.workflows.tuning.path import Path, path
@@ -74,7 +82,7 @@ else:
         raise AttributeError(f"module 'covopt' has no attribute {name!r}")
 
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Aclime",
@@ -129,11 +137,13 @@ __all__ = [
     "Tuning",
     "UncertifiedWarning",
     "VaryingBanding",
+    "VerificationError",
     "compare",
     "compare_graphs",
     "constraints",
     "edge_stability",
     "likelihood_ratio_test",
+    "load",
     "load_plugin",
     "path",
     "pilots",
@@ -145,4 +155,5 @@ __all__ = [
     "theory",
     "to_cvxpy",
     "tune",
+    "verify",
 ]

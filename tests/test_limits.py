@@ -55,7 +55,9 @@ def test_under_a_real_cap():
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         covopt.solve(covopt.NearestPsd(), numpy.eye(150) - 0.1, solver="clarabel")
     """
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100)
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=100
+    )
     assert "InputError: The solver 'clarabel' declines" in run.stderr
 
 

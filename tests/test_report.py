@@ -110,7 +110,9 @@ def test_the_stated_command_reproduces_the_result(cli, tmp_path):
     first = report.read_text(encoding="utf-8")
     report.unlink()
     assert cli(*shlex.split(first.split("```")[-2])[1:])[0] == 0
-    assert report.read_text(encoding="utf-8").split("## Estimate")[1] == first.split("## Estimate")[1]
+    assert (
+        report.read_text(encoding="utf-8").split("## Estimate")[1] == first.split("## Estimate")[1]
+    )
 
 
 def test_nothing_is_called_proved_that_is_not(tmp_path):

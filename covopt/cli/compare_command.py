@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from covopt.cli.solve_command import job_from_options
-from covopt.core import registry
-from covopt.core.parameters import formula
 from covopt.cli.status import Status
 from covopt.comparison.results import FILES, Comparison
 from covopt.comparison.runs import TIME_LIMIT, compare_jobs, read_jobs
 from covopt.comparison.trial import Outcome
 from covopt.core import registry
+from covopt.core.parameters import formula
 from covopt.core.phrases import listing
 from covopt.io.jobs import Job
 from covopt.io.outputs import check_destination

@@ -5,7 +5,13 @@ import sys
 from collections.abc import Sequence
 
 import covopt
-from covopt.cli import compare_command, list_command, sample_size_command, solve_command, verify_command
+from covopt.cli import (
+    compare_command,
+    list_command,
+    sample_size_command,
+    solve_command,
+    verify_command,
+)
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError, NoSolutionError, SolverError, VerificationError
 from covopt.core.parameters import headline

@@ -8,7 +8,7 @@ from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError
 from covopt.core.plugins import load_plugin
 from covopt.core.problem import Estimator
-from covopt.core.summary import aligned, describe, sample_in_brief
+from covopt.core.summary import aligned, describe, objective_in_brief, sample_in_brief
 from covopt.storage.saved import verified
 
 _LIMITS = "This does not prove who made the file, or that its data are what it says they are."
@@ -31,7 +31,7 @@ def run(arguments: Sequence[str]) -> Status:
     rows = [
         ("problem", describe(result.problem)),
         ("data", sample_in_brief(result.pilot)),
-        ("objective", f"{certificate.objective:.10g} (lower bound {certificate.lower_bound:.10g})"),
+        ("objective", objective_in_brief(certificate)),
         ("recomputed", str(certificate)),
     ]
     print(f"{aligned(rows)}\nThat is what the file claims. {_LIMITS}")

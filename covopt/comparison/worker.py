@@ -3,7 +3,6 @@
 import faulthandler
 import os
 import pickle
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ from typing import IO
 from covopt.comparison.memory import volunteer_for_eviction, watch_memory
 from covopt.comparison.trial import CVXPY_IDS, Files, Outcome, Task, Trial
 from covopt.core import registry
-from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt.core.errors import DeclinedError, InputError, NoSolutionError, SolverError
 from covopt.core.result import Result
 from covopt.core.stopwatch import stopwatch
 from covopt.workflows.solve import budget_for, solve_within
@@ -63,24 +62,18 @@ class _Runner:
         with stopwatch() as seconds:
             try:
                 trial = _judged(task, solve_within(task.problem, task.pilot, task.solver, budget))
+            except DeclinedError as error:
+                return task.ended(Outcome.DECLINED, error.reason)
             except InputError as error:
-                return _refused(task, str(error))
+                return task.ended(Outcome.BAD_INPUT, str(error))
             except NoSolutionError as error:
                 trial = task.ended(Outcome.NO_SOLUTION, str(error))
             except SolverError as error:
-                trial = task.ended(Outcome.FAILED, str(error))
+                trial = replace(task.ended(Outcome.FAILED, str(error)), claimed=error.status)
         trial = replace(trial, setup_seconds=seconds["set-up"], solve_seconds=seconds["solve"])
         if trial.outcome in (Outcome.UNCERTIFIED, Outcome.FAILED) and budget.expired():
             return replace(trial, outcome=Outcome.TIME_OUT)
         return trial
-
-
-def _refused(task: Task, message: str) -> Trial:
-    if "declines" not in message:
-        return task.ended(Outcome.BAD_INPUT, message)
-    # The row already names the solver and the problem.
-    reason = re.sub(r"^The solver .* declines \S+: | Try 'auto'\.$", "", message)
-    return task.ended(Outcome.DECLINED, reason)
 
 
 def _judged(task: Task, result: Result) -> Trial:

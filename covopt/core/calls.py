@@ -1,16 +1,10 @@
-"""How an object was made: a registered name with its arguments."""
+"""How a pilot was made."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
 
 from covopt.core import registry
 from covopt.core.pilot import Pilot
-
-
-class Call(NamedTuple):
-    name: str
-    arguments: Mapping[str, Any]
+from covopt.core.registry import Call
 
 
 def method_of(pilot: Pilot) -> Call | None:

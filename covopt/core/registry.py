@@ -1,8 +1,10 @@
 """Names for problems, solvers, pilots, structures and constraints."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any, TypeVar
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 from covopt.core.errors import InputError
 from covopt.core.phrases import choices_for
@@ -11,6 +13,13 @@ ENTRY_POINT_GROUP = "covopt.plugins"
 
 Factory = Callable[..., Any]
 F = TypeVar("F", bound=Factory)
+
+
+class Call(NamedTuple):
+    """How an object was made: a registered name, with the arguments."""
+
+    name: str
+    arguments: Mapping[str, Any]
 
 
 class Registry:
@@ -49,6 +58,23 @@ class Registry:
         return iter(sorted(self._entries))
 
 
+class RecordingRegistry(Registry):
+    """Functions whose products keep the call as their `recipe`, so that they can be saved."""
+
+    def register(self, name: str) -> Callable[[F], F]:
+        def add(entry: F) -> F:
+            @wraps(entry)
+            def recording(*arguments: Any, **keywords: Any) -> Any:
+                made = entry(*arguments, **keywords)
+                given = inspect.signature(entry).bind(*arguments, **keywords).arguments
+                is_recorded = made.recipe and made.recipe.name == name
+                return made if is_recorded else made.made_by(Call(name, copy.deepcopy(given)))
+
+            return Registry.register(self, name)(cast(F, recording))
+
+        return add
+
+
 @cache
 def _load_plugins() -> None:
     """Import the modules that installed packages advertise; their decorators do the rest."""
@@ -68,5 +94,5 @@ def _load_plugins() -> None:
 problems = Registry("problem")
 solvers = Registry("solver")
 pilots = Registry("pilot")
-structures = Registry("structure")
+structures = RecordingRegistry("structure")
 constraints = Registry("constraint")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from covopt.core.additions import Penalty
+from covopt.core.certificate import Certificate
 from covopt.core.phrases import counted, listing, printable
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
@@ -32,6 +33,11 @@ def sample_in_brief(pilot: Pilot) -> str:
     return counted(pilot.p, "variable") + ("" if pilot.n is None else f", {pilot.n} observations")
 
 
+def objective_in_brief(certificate: Certificate) -> str:
+    other = "lower bound" if certificate.kind == "bound" else "estimated optimum"
+    return f"{certificate.objective:.10g} ({other} {certificate.lower_bound:.10g})"
+
+
 def overview(result: "Result") -> list[tuple[str, str]]:
     """The facts that every result has, each with its title."""
     certificate, pairs = result.certificate, result.pilot.p * (result.pilot.p - 1) // 2
@@ -40,7 +46,7 @@ def overview(result: "Result") -> list[tuple[str, str]]:
         ("problem", describe(result.problem)),
         ("data", sample_in_brief(result.pilot)),
         ("solver", f"{result.solver} ({result.solver_reason}), {result.run.seconds:.3g} s"),
-        ("objective", f"{certificate.objective:.10g} (lower bound {certificate.lower_bound:.10g})"),
+        ("objective", objective_in_brief(certificate)),
         ("certificate", str(certificate)),
     ]
     if certificate.scope != "global" and certificate.global_lower_bound is not None:

@@ -44,9 +44,8 @@ def search(
     if attempt.point is None:
         return attempt
     optima = tuple(sorted(state.optima, key=lambda optimum: optimum.objective))
-    summit = replace(
-        Summit(**vars(attempt.point)), optima=optima, starts=count, witness=state.witness
-    )
+    hints = {"witness": state.witness} if state.witness else {}
+    summit = replace(Summit(**vars(attempt.point)), optima=optima, starts=count, hints=hints)
     return replace(attempt, point=summit, iterations=iterations)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isqrt
 from typing import Any, Self
@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from covopt.core.arrays import Indices, Mask, Matrix, Vector, symmetric_part
+from covopt.core.registry import Call
 from covopt.core.table import Labels, order_of
 
 
@@ -25,9 +26,16 @@ class Structure(ABC):
     offset: Matrix
     nonnegative: Mask
     labels: Labels
+    # The call that made it, by which it is saved. A changed copy has none.
+    recipe: Call | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
         return f"{self.name}[p={self.p}, parameters={self.size}]"
+
+    def made_by(self, call: Call) -> Self:
+        recorded = replace(self)
+        object.__setattr__(recorded, "recipe", call)
+        return recorded
 
     @property
     def p(self) -> int:

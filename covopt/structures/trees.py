@@ -13,6 +13,7 @@ from covopt.core import registry
 from covopt.core.arrays import Indices, Matrix, Vector
 from covopt.core.errors import InputError
 from covopt.core.phrases import columns_named, listing
+from covopt.core.registry import Call
 from covopt.core.table import Labels, is_unlabelled
 from covopt.structures.newick import MOST_CHARACTERS, Topology, parse, write
 from covopt.structures.structure import Structure
@@ -144,7 +145,8 @@ def tree(newick: str | Path, root_branch: bool = True) -> Structure:
     root_branch
         Whether a branch above the root gives all leaves a common variance.
     """
-    topology = parse(_text_of(newick))
+    text = _text_of(newick)
+    topology = parse(text)
     children, leaves = Counter(topology.parents), topology.leaves()
     if len(leaves) < 2 or "" in leaves:
         raise InputError("The tree needs two leaves or more, and a name for each.")
@@ -164,7 +166,7 @@ def tree(newick: str | Path, root_branch: bool = True) -> Structure:
             f"The node above {listing(names[node + 1] for node in single)} has no other child, so "
             "only the sum of two branches could be estimated. Remove that pair of parentheses."
         )
-    return model
+    return model.made_by(Call("tree", {"newick": text, "root_branch": root_branch}))
 
 
 def is_newick(text: str) -> bool:

@@ -70,6 +70,10 @@ class Threshold(BoundedProblem[RuleInstance]):
     def validate(self) -> None:
         require_nonnegative(lam=self.lam, multiplier=self.multiplier, exponent=self.exponent)
 
+    @property
+    def reads_observations(self) -> bool:
+        return self.level == "adaptive"
+
     def _scaled(self, pilot: Pilot) -> tuple[Instance, Matrix | float]:
         """The well-scaled data, and the levels there at λ = 1."""
         base, size = covariance_scale(pilot, standardize=self.level != "universal")

@@ -48,6 +48,10 @@ class Structured(Estimator):
             return ()
         return (f"The columns have no labels, so they were taken to be {listing(own)}, in turn.",)
 
+    @property
+    def reads_observations(self) -> bool:
+        return self.mean == "zero" or self.groups is not None
+
     def mean_model(self, pilot: Pilot) -> Mean:
         return free_mean(pilot, self.mean == "zero", self.groups)
 
@@ -125,6 +129,10 @@ class LikelihoodProblem(Structured, SmoothProblem[LikelihoodInstance]):
                 f"The pilot has a negative eigenvalue (about {least:.2g} on the correlation "
                 "scale), so it has no likelihood. Repair it first, with NearestPsd."
             )
+
+    def least_nonzeros(self, instance: LikelihoodInstance) -> float:
+        """The whitened generators are dense."""
+        return (10.0 + instance.structure.size) * instance.p**2
 
     def start(self, instance: LikelihoodInstance) -> Matrix:
         return instance.centre / instance.units.solution

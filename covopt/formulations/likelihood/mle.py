@@ -43,14 +43,13 @@ class Optimum:
 class Summit(Point):
     """A point with the record of the search for it.
 
-    `path` holds F along the climb. `witness` is a well-scaled matrix with a multiplier of Σ ⪯ 2S,
-    from which to draw a second global bound.
+    `path` holds F along the climb. The hint "witness" is a well-scaled matrix with a multiplier of
+    Σ ⪯ 2S, from which to draw a second global bound.
     """
 
     path: tuple[float, ...] = ()
     optima: tuple[Optimum, ...] = ()
     starts: int = 1
-    witness: tuple[Matrix, Matrix] | None = None
 
 
 @registry.problems.register("mle")
@@ -95,6 +94,10 @@ class Mle(LikelihoodProblem):
         if self.degree is not None and self.times is None:
             raise InputError("degree is that of a polynomial in time, so it needs times.")
 
+    @property
+    def reads_observations(self) -> bool:
+        return super().reads_observations or self.times is not None or self.design is not None
+
     def mean_model(self, pilot: Pilot) -> Mean:
         mean = super().mean_model(pilot)
         if self.times is not None:
@@ -110,8 +113,8 @@ class Mle(LikelihoodProblem):
     def lower_bound(self, instance: LikelihoodInstance, point: Point) -> float:
         """The half-space bound over the whole model, from the point and from its witness."""
         bound = global_bound(instance, instance.position(point.solution), tilt=point.tilt)
-        if isinstance(point, Summit) and point.witness and instance.mean.design is None:
-            matrix, multiplier = point.witness
+        if "witness" in point.hints and instance.mean.design is None:
+            matrix, multiplier = point.hints["witness"]
             bound = max(bound, global_bound(instance, instance.position(matrix), multiplier))
         return bound
 
