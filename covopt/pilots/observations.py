@@ -8,6 +8,7 @@ import numpy as np
 
 from covopt.core import registry
 from covopt.core.errors import InputError
+from covopt.core.memory import require_memory
 from covopt.core.parameters import parameters_of
 from covopt.core.phrases import columns_named, counted, listing
 from covopt.core.pilot import Pilot, asymmetry
@@ -15,6 +16,10 @@ from covopt.core.table import Table, as_table
 
 Missing: TypeAlias = Literal["refuse", "drop"]
 MissingOrPairwise: TypeAlias = Literal["refuse", "drop", "pairwise"]
+
+# About how many p × p arrays a pilot holds at once.
+_ARRAYS = 4
+_TRANSPOSED = "Use fewer columns, or transpose the table if its rows are the variables."
 
 F = TypeVar("F", bound=Callable[..., Pilot])
 
@@ -38,6 +43,8 @@ def pilot(name: str) -> Callable[[F], F]:
 def observations(data: Any, missing: MissingOrPairwise) -> Table:
     """At least two rows, in which every column varies. Only "pairwise" leaves NaN in them."""
     table = as_table(data)
+    p = len(table.labels)
+    require_memory(8 * _ARRAYS * p**2, f"A matrix for {p} columns", _TRANSPOSED)
     if not np.isfinite(table.values).all():
         if infinite := table.labels_where(np.isinf(table.values).any(axis=0)):
             raise InputError(f"There are infinite values in {columns_named(infinite)}.")

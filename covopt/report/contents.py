@@ -102,9 +102,9 @@ def _estimate(result: Result, pictures: bool) -> Iterator[Block]:
 def _constraints(result: Result) -> Iterator[Block]:
     if result.constraints:
         yield Paragraph(
-            "A constraint is active if it holds with equality somewhere. Its multiplier is the rate "
-            "at which the objective falls as it is relaxed, and its cost is how much lower the "
-            "objective is without it."
+            "A constraint is active if it holds with equality somewhere. Its multiplier is the "
+            "rate at which the objective falls as it is relaxed, and its cost is how much lower "
+            "the objective is without it."
         )
         yield tables.constraints_table(result)
 

@@ -138,6 +138,7 @@ class Clarabel(ConicSolver):
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         return {
             **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy / 100),
+            "tol_infeas_rel": 1e-12,
             "time_limit": seconds or np.inf,
             "iterative_refinement_reltol": 1e-16,
             "iterative_refinement_abstol": 1e-16,

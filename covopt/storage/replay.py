@@ -32,7 +32,7 @@ def replay(problem: Estimator, stored: Result) -> Result:
         else:
             before = _again(problem, stored.pilot, own[0])
         after = repaired(before, stored.repair, lambda repair, pilot: _again(repair, pilot, last))
-        return _checked(replace(after, repair=stored.repair), stored)
+        return _checked(after, stored)
     except NoSolutionError as error:
         raise VerificationError(str(error)) from None
 

@@ -20,7 +20,15 @@ from covopt.storage.values import Encoder, decoded
 
 # What the readers of zip, JSON and .npy raise, and what a manifest with the wrong content causes.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, ArithmeticError),
+    *(
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        SyntaxError,
+        ArithmeticError,
+    ),
     *(ValueError, LookupError, TypeError, AttributeError),
 )
 
@@ -98,7 +106,7 @@ def _with_certificates_of(stored: Result, fresh: Result) -> Result:
 def _naming_damage(file: File) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except _DAMAGE as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error

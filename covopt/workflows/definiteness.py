@@ -103,6 +103,7 @@ def repaired(
     return replace(
         result,
         estimate=estimate,
+        repair=repair,
         stages=(*(result.stages or (result,)), stage),
         certificate=replace(
             result.certificate, certified=certified and stage.certificate.certified

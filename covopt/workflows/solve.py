@@ -123,8 +123,7 @@ def solve_within(
         return result
     # The solver and the starting point were chosen for the estimator, not for its repair.
     afresh = replace(budget, start=None)
-    result = repaired(result, chained, partial(solve_within, solver="auto", budget=afresh))
-    return replace(result, repair=chained)
+    return repaired(result, chained, partial(solve_within, solver="auto", budget=afresh))
 
 
 def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
