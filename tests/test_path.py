@@ -83,7 +83,7 @@ def test_homotopy_resumes_at_degenerate_vertices():
 
 
 def test_homotopy_ignores_a_start_from_other_data():
-    foreign = covopt.solve(covopt.Clime(0.2), factor(50, 8)).scaled[2]
+    foreign = covopt.solve(covopt.Clime(0.2), factor(50, 8)).scaled.point
     pilot = covopt.pilots.sample(TABLE)
     budget = covopt.Budget(1e-6, start=foreign)
     result = continuation.solve_within(covopt.Clime(0.1), pilot, "auto", budget)

@@ -43,7 +43,7 @@ def perturbed(dual, size, rng):
 @pytest.mark.parametrize(("number", "case"), list(enumerate(all_cases())), ids=str)
 def test_the_bound_survives_affine_constraints(number, case):
     plain = covopt.solve(case.problem(1.0), covopt.Pilot(case.matrix, n=case.n))
-    if not getattr(plain.scaled[0], "takes_tilt", False):
+    if not getattr(plain.scaled.problem, "takes_tilt", False):
         pytest.skip("under added constraints its certificate is a residual")
     result = cut_off(plain, list(FORMS.values())[number % 3])
     assert result.certificate.kind == "bound"

@@ -164,6 +164,7 @@ class _CarefulClarabel(Clarabel):
         return {
             "iterative_refinement_max_iter": 100,
             "iterative_refinement_stop_ratio": 1.01,
+            "min_switch_step_length": 1e-3,
             "accept_unknown": True,
         }
 

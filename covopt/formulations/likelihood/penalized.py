@@ -183,7 +183,7 @@ class ReweightedMle(StagedProblem):
         lam = pilot.rate("The default lam") if self.lam is None else self.lam
         stage = solve(PenalizedMle(lam).subject_to(**self.constraints), pilot)
         for _ in range(self.steps):
-            weights = slope(self.penalty, stage.scaled[2].solution, lam)
+            weights = slope(self.penalty, stage.scaled.point.solution, lam)
             stage = solve(PenalizedMle(weights).subject_to(**self.constraints), pilot)
         return [f"The certificate is for the last weighted lasso, at lam = {lam:.4g}."]
 

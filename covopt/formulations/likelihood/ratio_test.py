@@ -79,7 +79,7 @@ def likelihood_ratio_test(
 
 
 def _instance(result: Result, role: str) -> LikelihoodInstance:
-    instance = result.scaled[1] if isinstance(result, Result) else None
+    instance = result.scaled.instance if isinstance(result, Result) else None
     if not isinstance(instance, LikelihoodInstance) or "log_likelihood" not in result.details:
         raise InputError(f"The {role} must be a result of Mle or MleDelta2S, with a sample size.")
     return instance

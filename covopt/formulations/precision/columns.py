@@ -1,6 +1,6 @@
 """Precision matrices from one linear program a column: CLIME and both stages of ACLIME."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, TypeAlias
 
@@ -120,7 +120,7 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
         residual = Within.radius(instance.matrix @ W - instance.target, width)
         return Declaration(W, cp.sum(cp.multiply(instance.cost, cp.abs(W))), {"residual": residual})
 
-    def split(self, instance: ColumnInstance) -> Sequence[ColumnInstance]:
+    def split(self, instance: ColumnInstance) -> Iterable[ColumnInstance]:
         def column(j: int) -> ColumnInstance:
             return replace(
                 instance,
@@ -131,7 +131,7 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
                 slope=instance.slope[:, [j]],
             )
 
-        return [column(j) for j in range(len(instance.columns))]
+        return map(column, range(len(instance.columns)))
 
     def objective(self, instance: ColumnInstance, solution: Matrix) -> float:
         return float(column_sums(instance.cost, np.abs(solution)).sum())

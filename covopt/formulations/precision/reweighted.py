@@ -176,7 +176,7 @@ class ReweightedNeighborhoodLasso(_Reweighted):
         lam = default_lam(self.lam, pilot)[0]
         stage = solve(NeighborhoodLasso(lam).subject_to(**self.constraints), pilot)
         for _ in range(self.steps):
-            weights = slope(self.penalty, stage.scaled[2].solution, lam)
+            weights = slope(self.penalty, stage.scaled.point.solution, lam)
             weighted = WeightedNeighborhoodLasso(symmetrize=self.symmetrize, weights=weights)
             stage = solve(weighted.subject_to(**self.constraints), pilot)
         return [_last_stage_note(lam)]

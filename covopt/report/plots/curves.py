@@ -7,6 +7,7 @@ import numpy as np
 
 from covopt.core.arrays import Matrix
 from covopt.core.phrases import listing
+from covopt.core.result import Result
 from covopt.report.plots.canvas import (
     MUTED,
     NEGATIVE,
@@ -55,27 +56,34 @@ def _strongest_curves(path: Path) -> tuple[Matrix, int]:
     return np.column_stack([graph.toarray().take(strongest) for graph in graphs]), pairs
 
 
-def tuning(tuning: Tuning, *, ax: Axes | None = None) -> Figure:
-    """The score at each value, sparsest on the left, with the choice and the values without one."""
-    tuning, ax = required(Tuning, tuning, "covopt.tune"), axes_for(ax)
-    values, scored = np.array(tuning.values), np.isfinite(tuning.scores)
-    scores = np.where(scored, tuning.scores, np.nan)
+def tuning(tuning: Tuning | Result, *, ax: Axes | None = None) -> Figure:
+    """The score at each value, sparsest on the left, with the choice and the values without one.
+
+    It takes a tuning, or the result of one.
+    """
+    is_tuned = isinstance(tuning, Result) and "tuning" in tuning.details
+    result: Any = tuning if is_tuned else required(Tuning, tuning, "covopt.tune").result
+    record, ax = result.details["tuning"], axes_for(ax)
+    table = {name: np.array(column) for name, column in record["table"].items()}
+    parameter, values = next(iter(table.items()))
+    scored, best = np.isfinite(table["score"]), table["chosen"].argmax()
+    scores = np.where(scored, table["score"], np.nan)
     ax.plot(values, scores, "o-", color=NEGATIVE, ms=4)
-    chosen = ax.plot(tuning.value, scores[tuning.best], "o", color=POSITIVE, ms=9)
-    keys = {f"chosen: {tuning.value:.4g}": chosen[0]}
-    if tuning.errors is not None:
-        band = scores - tuning.errors, scores + tuning.errors
+    chosen = ax.plot(values[best], scores[best], "o", color=POSITIVE, ms=9)
+    keys = {f"chosen: {values[best]:.4g}": chosen[0]}
+    if (errors := table.get("standard_error")) is not None:
+        band = scores - errors, scores + errors
         keys["± one standard error"] = ax.fill_between(values, *band, color=NEGATIVE, alpha=0.15)
-    if tuning.level is not None:
-        keys[f"target: {tuning.level:g}"] = ax.axhline(tuning.level, color=MUTED, ls="--", lw=1)
+    if (level := record["level"]) is not None:
+        keys[f"target: {level:g}"] = ax.axhline(level, color=MUTED, ls="--", lw=1)
     for mark in _mark(ax, values[~scored]):
         keys["no score"] = mark
     ax.grid(alpha=0.25)
     add_legend(ax, list(keys.values()), list(keys))
-    _value_axis(ax, tuning.values, tuning.edge_counts.tolist())
-    flagged = f" (flagged: {listing(tuning.flags)})" if tuning.flags else ""
-    title = f"{tuning.result.problem.name} by {tuning.rule.name}{flagged}"
-    return finished(ax, title, tuning.parameter, tuning.criterion)
+    _value_axis(ax, values.tolist(), table["edges"].tolist())
+    flagged = f" (flagged: {listing(record['flags'])})" if record["flags"] else ""
+    title = f"{result.problem.name} by {record['rule']}{flagged}"
+    return finished(ax, title, parameter, record["criterion"])
 
 
 def _mark(ax: Axes, values: Any) -> list[Any]:

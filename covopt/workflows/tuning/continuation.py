@@ -12,7 +12,8 @@ from covopt.core.problem import Estimator, StagedProblem
 from covopt.core.result import Result
 from covopt.core.solver import Budget
 from covopt.workflows.definiteness import RepairChoice
-from covopt.workflows.solve import budget_for, solve_stages, solve_within
+from covopt.workflows.results import solve_stages
+from covopt.workflows.solve import budget_for, solve_within
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Continuation:
 
     def __init__(self) -> None:
         self._last: tuple[Estimator, Result] | None = None
+        self._kept: dict[type, Any] = {}
         self._stages: defaultdict[int, Continuation] = defaultdict(Continuation)
 
     def solve(self, problem: Estimator, pilot: Pilot, solver: str, budget: Budget) -> Result:
@@ -53,7 +55,7 @@ class Continuation:
                 problem, pilot, lambda stage, data: next(stages).solve(stage, data, solver, budget)
             )
         else:
-            result = _solve_from(previous, problem, pilot, solver, budget)
+            result = _solve_from(previous, problem, pilot, solver, replace(budget, kept=self._kept))
         self._last = problem, result
         return result
 
@@ -63,7 +65,7 @@ def _solve_from(
 ) -> Result:
     """A warm start may save time, but must never cost the certificate."""
     if previous and previous.certificate.certified and previous.pilot.p == pilot.p:
-        result = solve_within(problem, pilot, solver, replace(budget, start=previous.scaled[2]))
+        result = solve_within(problem, pilot, solver, replace(budget, start=previous.scaled.point))
         if result.certificate.certified or result.solver != "native" or budget.expired():
             return result
     return solve_within(problem, pilot, solver, budget)

@@ -132,7 +132,8 @@ def tune(
     tuning = Tuning(
         **vars(scores), rule=rule, parameter=family.parameter, result=result, flags=flags
     )
-    record = {"rule": rule.name, **vars(rule), "flags": list(flags), "table": tuning.columns()}
+    record = {"rule": rule.name, **vars(rule), "criterion": scores.criterion, "level": scores.level}
+    record |= {"flags": list(flags), "table": tuning.columns()}
     notes = (*result.notes, choice, *scores.notes, *flags.values())
     annotated = replace(result, notes=notes, details={**result.details, "tuning": record})
     return replace(tuning, result=annotated)
