@@ -58,7 +58,7 @@ def test_under_a_real_cap():
     run = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=100
     )
-    assert "InputError: The solver 'clarabel' declines" in run.stderr
+    assert "DeclinedError: The solver 'clarabel' declines" in run.stderr
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_under_a_real_cap():
 def test_the_footprint_is_near_what_cvxpy_compiles(problem):
     conic = first_form(problem, problem.prepare(covopt.pilots.sample(load_wine().data)))
     compiled = conic.program.get_problem_data("SCS")[0]["A"].nnz
-    assert compiled <= footprint(conic).nonzeros <= 5 * compiled
+    assert compiled / 2 <= footprint(conic).nonzeros <= 2 * compiled
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from covopt.core.declaration import Expression
 
 
 class Footprint(NamedTuple):
-    """The rows and, at most, the nonzeros of the constraints; and each semidefinite cone's side."""
+    """About how many rows and nonzeros the constraints have, and each semidefinite cone's side."""
 
     rows: float
     nonzeros: float
@@ -29,7 +29,7 @@ def footprint(conic: ConicForm) -> Footprint:
 
 
 class _Counter:
-    """On how many unknowns one entry of an affine expression depends, on average and at most."""
+    """On how many unknowns one entry of an affine expression depends, on average."""
 
     def __init__(self) -> None:
         self.widest = 0.0
