@@ -1,6 +1,7 @@
 """The `covopt` command: dispatch, and errors as messages and exit statuses."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from covopt.cli import (
     solve_command,
     verify_command,
 )
+from covopt.cli.invocation import command_line
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError, NoSolutionError, SolverError, VerificationError
 from covopt.core.parameters import headline
@@ -57,6 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     early, rest = plugins.parse_known_args(arguments)
     parsed = parser.parse_args(rest)
+    command_line.set(shlex.join(["covopt", *(sys.argv[1:] if arguments is None else arguments)]))
     try:
         for file in early.plugin:
             load_plugin(file)

@@ -1,12 +1,12 @@
 """Solve a problem on a data file, or run a problem file."""
 
 import argparse
-import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from covopt.cli.invocation import command_line
 from covopt.cli.options import Section
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core import registry
@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> Status:
         parser.add_argument("file", type=Path, metavar="PROBLEM_FILE.toml")
         parsed = _parse(parser, arguments)
         job = read_job(parsed.file)
-    return _solve(job, parsed, shlex.join(["covopt", "solve", *arguments]))
+    return _solve(job, parsed)
 
 
 def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
@@ -134,7 +134,7 @@ def _check_outputs(job: Job, parsed: argparse.Namespace) -> None:
             raise InputError("--report and --save name the same file.")
 
 
-def _write_outputs(result: Result, parsed: argparse.Namespace, command: str) -> list[str]:
+def _write_outputs(result: Result, parsed: argparse.Namespace) -> list[str]:
     written = []
     if parsed.out:
         written.append(f"Wrote {listing(write_result(result, parsed.out))} in {parsed.out}.")
@@ -143,19 +143,19 @@ def _write_outputs(result: Result, parsed: argparse.Namespace, command: str) -> 
         rows = ", with the observations" if result.problem.reads_observations else ""
         written.append(f"Saved the result in {parsed.save}{rows}.")
     if parsed.report:
-        result.report(parsed.report, command=command)
+        result.report(parsed.report, command=command_line.get())
         written.append(f"Wrote the report {parsed.report}.")
     return written
 
 
-def _solve(job: Job, parsed: argparse.Namespace, command: str) -> Status:
+def _solve(job: Job, parsed: argparse.Namespace) -> Status:
     _check_outputs(job, parsed)
     effort = {name: getattr(parsed, name) for name in ("solver", "tol", "time_limit", "repair")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UncertifiedWarning)  # reported below
         tuning = tune(job.problem, job.pilot, **effort, **parsed.tuning) if parsed.tuning else None
         result = tuning.result if tuning else solve(job.problem, job.pilot, **effort)
-    written = _write_outputs(result, parsed, command)
+    written = _write_outputs(result, parsed)
     print((tuning or result).summary(), *written, sep="\n")
     if not result.certificate.certified:
         print(

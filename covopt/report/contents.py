@@ -22,7 +22,7 @@ from covopt.report.document import (
     Picture,
     Section,
 )
-from covopt.report.reproduction import python_call
+from covopt.report.reproduction import definition, python_call
 
 # Beyond this, a drawing of the graph takes long and shows nothing.
 _MOST_NODES, _MOST_EDGES = 600, 6000
@@ -53,16 +53,23 @@ def _has_content(block: Block) -> bool:
     return bool(block.rows if isinstance(block, Grid) else getattr(block, "items", True))
 
 
-def _problem(result: Result) -> Iterator[Block]:
-    problem = result.problem
-    for paragraph in formula(type(problem)).split("\n\n"):
+def formula_blocks(docstring: str) -> Iterator[Block]:
+    """Its paragraphs, of which the indented ones are formulas."""
+    for paragraph in docstring.rstrip().split("\n\n"):
         if paragraph.startswith(" "):
             yield Code(paragraph)
         elif paragraph:
-            yield Paragraph(" ".join(paragraph.split()))
+            yield Paragraph(" ".join(paragraph.replace("`", "").split()))
+
+
+def _problem(result: Result) -> Iterator[Block]:
+    problem = result.problem
+    yield from formula_blocks(formula(type(problem)))
     meanings = {p.name: p.help for p in parameters_of(type(problem))}
     rows = [[name, brief(v), meanings.get(name, "")] for name, v in problem.settings().items()]
     yield Grid(["parameter", "value", "meaning"], rows)
+    added = [[name, definition(addition)] for name, addition in problem.constraints.items()]
+    yield Grid(["added", "definition"], added)
 
 
 def _data(result: Result) -> Iterator[Block]:
@@ -74,6 +81,7 @@ def _data(result: Result) -> Iterator[Block]:
         about = headline(registry.pilots[method.name]) if method.name in registry.pilots else ""
         options = ", ".join(f"{name}={brief(v)}" for name, v in method.arguments.items())
         facts.append(("pilot", f"{method.name}({options}). {about}"))
+    yield Paragraph("The problem reads the data through a pilot: the matrix A, R or S above.")
     yield Grid(None, facts)
     yield Bullets(pilot.notes)
 
@@ -123,7 +131,7 @@ def _tuning(result: Result, pictures: bool) -> Iterator[Block]:
 
 def _reproduction(result: Result, command: str | None) -> Iterator[Block]:
     yield Code(command or python_call(result))
-    yield Paragraph(listing(f"{name} {number}" for name, number in versions().items()) + ".")
+    yield Paragraph(listing((f"{name} {number}" for name, number in versions().items()), 20) + ".")
 
 
 def _picture(figure: Any, caption: str) -> Picture:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.additions import Penalty, Rule
+from covopt.core.additions import Addition, Penalty, Rule
 from covopt.core.calls import method_of
-from covopt.core.parameters import arguments_of, parameters_of
+from covopt.core.parameters import arguments_of, headline, parameters_of
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.structures import Structure
@@ -30,6 +30,12 @@ def python_call(result: Result) -> str:
             f"result = covopt.solve(problem, pilot, {options})",
         ]
     )
+
+
+def definition(addition: Addition) -> str:
+    if isinstance(addition, Rule):
+        return f"{_made(addition, '')}. {headline(type(addition))}"
+    return f"A {'penalty' if isinstance(addition, Penalty) else 'constraint'} given as a function."
 
 
 def _pilot(result: Result) -> str:

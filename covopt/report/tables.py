@@ -72,18 +72,14 @@ def stages_table(result: Result) -> Grid:
 
 
 def constraints_table(result: Result) -> Grid:
-    rows = [
-        [name, "penalty", "", _cost(effect)]
-        if effect.dual is None
-        else [
-            name,
-            "active" if effect.active else "not active",
-            effect.dual_in_brief(),
-            _cost(effect),
-        ]
-        for name, effect in result.constraints.items()
-    ]
+    rows = [[name, *_state(effect), _cost(effect)] for name, effect in result.constraints.items()]
     return Grid(["name", "state", "multiplier", "cost"], rows)
+
+
+def _state(effect: Effect) -> tuple[str, str]:
+    if effect.dual is None:
+        return "penalty", ""
+    return ("active", effect.dual_in_brief()) if effect.active else ("not active", "0")
 
 
 def _cost(effect: Effect) -> float | str:
