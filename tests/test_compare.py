@@ -98,7 +98,7 @@ def test_each_mishap_is_explained(rows):
     assert "by force" in rows["hangs"].message
     assert "in solve" in rows["hangs"].log
     assert rows["dawdles"].claimed == "time limit"
-    assert rows["declines"].message == "it is too tired."
+    assert rows["declines"].message == "it is too tired"
 
 
 def test_the_gap_is_measured_and_not_taken_from_the_solver(rows):

@@ -1,6 +1,5 @@
 """Each structure against its generators written out, and from every way in."""
 
-import dataclasses
 import json
 import time
 
@@ -79,26 +78,14 @@ def test_the_shortcuts_for_large_models(structure):
     np.testing.assert_allclose(structure.sandwich(left, v, right), literal, atol=1e-9)
 
 
-def rebuilt(value):
-    """A copy through dataclass fields, plain values and arrays alone."""
-    if dataclasses.is_dataclass(value):
-        fields = dataclasses.fields(value)
-        return type(value)(**{f.name: rebuilt(getattr(value, f.name)) for f in fields})
-    if isinstance(value, dict):
-        return {key: rebuilt(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(rebuilt, value))
-    assert value is None or isinstance(value, str | int | float | np.ndarray)
-    return value
-
-
 @each_model
-def test_fits_are_plain_data(name, arguments, options, generators):
-    problem, table = covopt.Mle(build(name, arguments), times=[1, 2, 3, 4]), chain(200, 4)
-    result = covopt.solve(problem, table)
-    copy = rebuilt(dict(result.details))
-    assert copy["parameter_table"].rows() == result.details["parameter_table"].rows()
-    assert np.array_equal(covopt.solve(rebuilt(problem), table).estimate, result.estimate)
+def test_fits_are_saved_whole(name, arguments, options, generators, tmp_path):
+    structure, table = covopt.registry.structures[name](**arguments), chain(200, 4)
+    result = covopt.solve(covopt.Mle(structure, times=[1, 2, 3, 4]), table)
+    result.save(tmp_path / "fit.covopt")
+    copy = covopt.load(tmp_path / "fit.covopt")
+    assert copy.details["parameter_table"].rows() == result.details["parameter_table"].rows()
+    assert np.array_equal(covopt.solve(copy.problem, table).estimate, result.estimate)
 
 
 @each_model

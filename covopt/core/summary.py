@@ -100,11 +100,6 @@ def aligned(rows: list[tuple[str, str]]) -> str:
     )
 
 
-def settings(problem: Estimator) -> dict[str, Any]:
-    """The parameters that have a value."""
-    return problem.settings()
-
-
 def describe(problem: Estimator) -> str:
     values = ", ".join(f"{name}={brief(value)}" for name, value in problem.settings().items())
     penalties = [name for name, added in problem.constraints.items() if isinstance(added, Penalty)]

@@ -16,7 +16,7 @@ import numpy as np
 from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
 from covopt.core.result import Result
-from covopt.core.summary import Tabular, brief, settings
+from covopt.core.summary import Tabular, brief
 from covopt.core.table import Labels
 
 FILES = ("estimate.csv", "solution.csv", "edges.csv", "certificate.json")
@@ -109,7 +109,7 @@ def _edge_rows(result: Result) -> Iterator[Sequence[Any]]:
 def _record(result: Result) -> dict[str, Any]:
     return {
         "problem": result.problem.name,
-        "parameters": settings(result.problem),
+        "parameters": result.problem.settings(),
         "p": result.pilot.p,
         "n": result.pilot.n,
         **asdict(result.certificate),

@@ -23,8 +23,9 @@ def random_tree(p, rng):
     while len(clades) > 1:
         first, second = (clades.pop(rng.integers(len(clades))) for _ in range(2))
         clades.append(f"({first},{second})")
-    model = structures.tree(clades[0] + ";").matched(tuple(range(p)))
-    return model, gaussian(model.matrix(rng.exponential(size=model.size) + 1e-3), 2 * p, rng)
+    model = structures.tree(clades[0] + ";")
+    lengths = rng.exponential(size=model.size) + 1e-3
+    return model, gaussian(model.matched(tuple(range(p))).matrix(lengths), 2 * p, rng)
 
 
 def toeplitz(p, rng):

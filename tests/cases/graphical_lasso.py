@@ -16,6 +16,15 @@ def graphical_lasso(matrix, lam, zeros=None, diagonal=False):
     return minimum(objective, *held), W.value
 
 
+def by_proximal_gradient(matrix, lam, step=0.01):
+    """The same with entries good to rounding, as the weights of a later stage need them."""
+    W, penalty = np.eye(len(matrix)), lam * (1 - np.eye(len(matrix)))
+    for _ in range(40_000):
+        W = W - step * (matrix - np.linalg.inv(W))
+        W -= np.clip(W, -step * penalty, step * penalty)
+    return np.vdot(matrix, W) - np.linalg.slogdet(W)[1] + np.vdot(penalty, np.abs(W)), W
+
+
 def scad(size, lam):
     return np.where(size <= lam, lam, np.maximum(3.7 * lam - size, 0) / 2.7)
 
@@ -28,7 +37,7 @@ def reweighted(matrix, lam, slope, start_lam):
     start = np.abs(clime(matrix, start_lam))
     fit = None, np.minimum(start, start.T)
     for _ in range(2):
-        fit = graphical_lasso(matrix, slope(np.abs(fit[1]), lam))
+        fit = by_proximal_gradient(matrix, slope(np.abs(fit[1]), lam))
     return fit
 
 

@@ -20,12 +20,24 @@ def penalized_minimum(S, lam):
     return np.trace(ratio) - np.linalg.slogdet(ratio)[1] - p + penalty.value, sigma.value
 
 
+def interior_minimum(S, lam, step=0.05):
+    """By proximal gradient, whose entries are good to rounding, as the next weights need them."""
+    sigma, weights = S, lam * (1 - np.eye(len(S)))
+    for _ in range(20_000):
+        inverse = np.linalg.inv(sigma)
+        sigma = sigma - step * (inverse - inverse @ S @ inverse)
+        sigma -= np.clip(sigma, -step * weights, step * weights)
+    assert np.linalg.eigvalsh(2 * S - sigma)[0] > 0
+    ratio, penalty = inverse @ S, np.vdot(weights, np.abs(sigma))
+    return np.trace(ratio) - np.linalg.slogdet(ratio)[1] - len(S) + penalty, sigma
+
+
 def scad_minimum(R, lam):
-    value, sigma = penalized_minimum(R, lam)
+    value, sigma = interior_minimum(R, lam)
     for _ in range(2):
         size = np.abs(sigma)
         weights = np.where(size <= lam, lam, np.maximum(3.7 * lam - size, 0) / 2.7)
-        value, sigma = penalized_minimum(R, weights)
+        value, sigma = interior_minimum(R, weights)
     return value
 
 

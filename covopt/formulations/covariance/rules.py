@@ -11,7 +11,7 @@ import numpy as np
 
 from covopt.core.arrays import Array, inner, soft_threshold
 from covopt.core.declaration import Expression
-from covopt.core.errors import InputError
+from covopt.core.errors import DeclinedError
 from covopt.formulations.penalties import FLAT_FROM, Concave, slope
 
 RuleName: TypeAlias = Literal["soft", "hard", "scad", "mcp", "adaptive-lasso"]
@@ -86,9 +86,10 @@ class Hard(Rule):
         return float(np.minimum(self.z**2, self.level**2).sum()) / 2
 
     def declare(self, x: Expression) -> Expression:
-        raise InputError(
+        raise DeclinedError(
             "Hard thresholding is not convex, so every conic solver declines it and it takes no "
-            "constraints. The rules 'mcp' and 'scad' also leave large entries as they are."
+            "constraints. The rules 'mcp' and 'scad' also leave large entries as they are.",
+            "it is not convex",
         )
 
 

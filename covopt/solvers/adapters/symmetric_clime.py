@@ -14,9 +14,8 @@ from covopt.solvers.native import lyapunov
 def solve_symmetric(problem: SymmetricClime, instance: LyapunovInstance, budget: Budget) -> Attempt:
     matrix, lam = instance.matrix, instance.lam
     ray = lyapunov.infeasibility_ray(matrix, lam, SINGULAR, budget.expired)
-    if budget.expired():  # a ray that was cut short would understate the least λ
-        return Attempt(None, "time limit")
-    if ray is not None and np.trace(ray) > lam * np.abs(ray).sum():
+    # A ray that was cut short would understate the least λ.
+    if ray is not None and not budget.expired() and np.trace(ray) > lam * np.abs(ray).sum():
         return Attempt(None, "infeasible", ray=ray)
     solution, dual, steps, converged = lyapunov.solve_by_working_set(matrix, lam, budget.expired)
     multipliers = -(dual * (2 - np.eye(instance.p)))[np.triu_indices(instance.p)]
