@@ -11,7 +11,7 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, Vector, is_positive_definite, shifted
+from covopt.core.arrays import Matrix, Vector, is_positive_definite
 from covopt.core.errors import InputError
 from covopt.core.parameters import REQUIRED, parameters_of
 from covopt.core.phrases import choices_for
@@ -203,7 +203,7 @@ def _changed(part: str, owner: Any, changes: Mapping[str, Any]) -> Any:
 
 def _require_invertible(result: Result) -> None:
     estimate = result.estimate
-    if not is_positive_definite(shifted(estimate, -_SINGULAR * estimate.diagonal())):
+    if not is_positive_definite(estimate, -_SINGULAR * estimate.diagonal()):
         raise InputError(
             f"The estimate of {result.problem.name} is not positive definite, so it has no "
             "inverse and no likelihood. Set repair=True."

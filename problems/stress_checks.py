@@ -75,7 +75,7 @@ def check_refusal(problem: Estimator, data: Any, error: NoSolutionError) -> None
         rival = None
     # Within rounding of the edge, both the refusal and a certificate are true.
     lam = getattr(problem, "lam", None)
-    at_edge = None not in (lam, error.least_lam) and abs(error.least_lam - lam) < FEASIBLE
+    at_edge = error.least_lam is not None and abs(error.least_lam - (lam or 0)) < FEASIBLE
     if rival is not None and rival.certificate.certified and not at_edge:
         raise FalseCertificate(f"Clarabel's answer is certified, but: {error}")
     if error.least_lam is not None and hasattr(problem, "lam"):

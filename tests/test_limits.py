@@ -79,7 +79,7 @@ def stalling(monkeypatch):
     def stalled(*arguments):
         attempt = solve(*arguments)
         point = replace(attempt.point, solution=1.1 * attempt.point.solution)
-        return replace(attempt, point=point, status="stalled")
+        return replace(attempt, point=point, status="stalled", resume=None)
 
     monkeypatch.setattr(NativeSolver, "solve", stalled)
 

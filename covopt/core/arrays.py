@@ -17,12 +17,47 @@ EPS = float(np.finfo(np.float64).eps)
 
 
 def symmetric_part(matrix: Matrix) -> Matrix:
-    return (matrix + matrix.mT) / 2
+    doubled = matrix + matrix.mT
+    doubled /= 2
+    return doubled
+
+
+def asymmetry_of(matrix: Matrix) -> float:
+    """max |Mᵢⱼ − Mⱼᵢ|."""
+    return 0.0 if scipy.linalg.issymmetric(matrix) else largest(matrix - matrix.T)
+
+
+def two_valued(p: int, diagonal: float, elsewhere: float) -> Matrix:
+    """A read-only p × p matrix that takes the memory of two rows."""
+    line = np.full(2 * p - 1, elsewhere, dtype=float)
+    line[p - 1] = diagonal
+    matrix: Matrix = np.ndarray((p, p), float, line, 8 * (p - 1), (-8, 8))
+    matrix.flags.writeable = False
+    return matrix
+
+
+def nonzero_places(matrix: Matrix) -> tuple[Indices, Indices]:
+    """`np.nonzero` in the order of the memory, which is several times faster."""
+    if np.isfortran(matrix):
+        return nonzero_places(matrix.T)[::-1]
+    return np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+
+
+def is_one(factor: Array | float) -> bool:
+    """Whether a factor is the number 1, by which a large array need not be multiplied."""
+    return isinstance(factor, float) and factor == 1
 
 
 def inner(a: Array, b: Array) -> float:
     """⟨a, b⟩ = Σ aᵢⱼ bᵢⱼ."""
     return float(np.vdot(a, b))
+
+
+def weighted_sizes(weights: Matrix | float, matrix: Matrix) -> Vector:
+    """Σᵢ wᵢⱼ|Mᵢⱼ| for each column j."""
+    rows, columns = nonzero_places(matrix)
+    terms = np.broadcast_to(weights, matrix.shape)[rows, columns] * np.abs(matrix[rows, columns])
+    return np.bincount(columns, terms, matrix.shape[1]).astype(float)
 
 
 def largest(values: Array) -> float:
@@ -32,29 +67,50 @@ def largest(values: Array) -> float:
 
 def shifted(matrix: Matrix, amount: float | Vector) -> Matrix:
     """matrix + Diag(amount), as a new array."""
-    result = matrix.copy()
+    result = matrix.copy(order="A")
     np.fill_diagonal(result, matrix.diagonal() + amount)
     return result
 
 
+def clipped(values: Array, level: float | Array) -> Array:
+    """The values, brought within ±level."""
+    sizes = np.abs(values)
+    return np.copysign(np.minimum(sizes, level, out=sizes), values, out=sizes)
+
+
 def soft_threshold(values: Array, level: float | Array) -> Array:
     """sign(z) (|z| − level)₊, with exact zeros."""
-    return values - np.clip(values, -level, level)
+    within = clipped(values, level)
+    return np.subtract(values, within, out=within)
 
 
 def times_sparse(symmetric: Matrix, other: Matrix) -> Matrix:
     """symmetric @ other, skipping the zeros of `other` where that pays."""
-    nonzero = other != 0
-    if len(other) < 200 or np.count_nonzero(nonzero) > 0.03 * other.size:
-        return symmetric @ other
-    rows, columns = np.divmod(np.flatnonzero(nonzero), other.shape[1])
-    transposed = scipy.sparse.csr_array((other[rows, columns], (columns, rows)), other.shape[::-1])
-    return np.ascontiguousarray((transposed @ symmetric).T)
+    if len(other) >= 200:
+        rows, columns = nonzero_places(other)
+        if len(rows) <= 0.03 * other.size:
+            entries = other[rows, columns], (columns, rows)
+            product: Matrix = scipy.sparse.csr_array(entries, other.shape[::-1]) @ symmetric
+            return product.T
+    return symmetric @ other
 
 
-def is_positive_definite(matrix: Matrix) -> bool:
-    _, failed_at = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
-    return bool(failed_at == 0)
+def log_determinant(matrix: Matrix, overwrite: bool = False) -> float:
+    """Of a symmetric matrix; −∞ unless it is positive definite."""
+    factor, failed_at = _cholesky(matrix, overwrite)
+    return -np.inf if failed_at else 2 * float(np.log(factor.diagonal()).sum())
+
+
+def is_positive_definite(matrix: Matrix, shift: float | Vector = 0.0) -> bool:
+    """Whether the symmetric matrix + Diag(shift) is."""
+    return not _cholesky(shifted(matrix, shift), overwrite=True)[1]
+
+
+def _cholesky(matrix: Matrix, overwrite: bool) -> tuple[Matrix, int]:
+    by_columns = matrix if np.isfortran(matrix) else matrix.T
+    options = {"lower": True, "clean": False, "overwrite_a": overwrite}
+    factor, failed_at = scipy.linalg.lapack.dpotrf(by_columns, **options)
+    return factor, failed_at
 
 
 def least_eigenvalue(matrix: Matrix) -> float:
@@ -68,7 +124,7 @@ def rounding_level(matrix: Matrix) -> float:
 
 def floor_deficit(matrix: Matrix, floor: float = 0.0) -> float:
     """How far the least eigenvalue lies below `floor`; zero if it does only by rounding."""
-    if is_positive_definite(shifted(matrix, rounding_level(matrix) - floor)):
+    if is_positive_definite(matrix, rounding_level(matrix) - floor):
         return 0.0
     return max(0.0, floor - least_eigenvalue(matrix))
 
@@ -89,7 +145,7 @@ def shortfall(matrix: Matrix, floor: float) -> Matrix:
 def semidefinite(matrix: Matrix) -> Matrix:
     """The matrix if it is positive semidefinite to rounding, else its projection on that cone."""
     matrix = symmetric_part(matrix)
-    if is_positive_definite(shifted(matrix, rounding_level(matrix))):
+    if is_positive_definite(matrix, rounding_level(matrix)):
         return matrix
     return matrix + shortfall(matrix, 0.0)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Array
+from covopt.core.arrays import Array, is_one
 from covopt.core.errors import InputError
 
 # cvxpy is slow to import and a native solve never needs it, so its types are not named here.
@@ -79,7 +79,7 @@ def scaled_dual(dual: Any, factor: Array | float) -> Any:
     """A multiplier times a factor; lists and cones have several parts."""
     if isinstance(dual, list):
         return [scaled_dual(part, factor) for part in dual]
-    return np.asarray(dual) * factor
+    return np.asarray(dual) if is_one(factor) else np.asarray(dual) * factor
 
 
 def evaluable(node: Any) -> Any:

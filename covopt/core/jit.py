@@ -16,7 +16,8 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfu
 def kernel(function: F) -> F:
     """An entry point: compiled on first use, cached on disk, and run without the GIL.
 
-    The cache watches only the entry point's own file, so keep its parts in that file.
+    The cache watches only the entry point's own file. An installation renews that file; after an
+    edit to a part that lives in another, run the tests, which discard what is stale.
     """
     return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 

@@ -114,6 +114,9 @@ class Estimator(Checked):
 class Problem(Estimator, ABC, Generic[Data]):
     """One convex problem. Only `declare` is required; its certificate is then a residual."""
 
+    # Whether a certified answer is a valid estimate, so that its definiteness needs no check.
+    definite: ClassVar[bool] = False
+
     def prepare(self, pilot: Pilot) -> Data:
         """The well-scaled data: the correlation matrix, unless a `standardize` field says no."""
         if getattr(self, "standardize", True):

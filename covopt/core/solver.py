@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -41,6 +42,7 @@ class Attempt:
 
     A solver that doubts there is a solution adds a `ray` for `BoundedProblem.refute` to check.
     The cvxpy route checks its own rays, and gives the names of the constraints in `conflict`.
+    One that only guessed at its gap may offer to `resume`, in case the certificate fails.
     """
 
     point: Point | None
@@ -48,6 +50,7 @@ class Attempt:
     iterations: int = 0
     ray: Array | None = None
     conflict: tuple[str, ...] | None = None
+    resume: Callable[[], "Attempt"] | None = None
 
 
 class Solver(ABC):

@@ -9,9 +9,9 @@ import numpy as np
 from covopt.core.arrays import (
     Matrix,
     Vector,
+    asymmetry_of,
     floor_deficit,
     is_positive_definite,
-    largest,
     rounding_level,
     semidefinite,
     shifted,
@@ -71,7 +71,7 @@ class FloorProblem(BoundedProblem[Floored]):
         return self.dual_value(instance, multiplier - tilt.matrix) + at_floor
 
     def infeasibility(self, instance: Floored, solution: Matrix) -> float:
-        return max(largest(solution - solution.T), floor_deficit(solution, instance.floor))
+        return max(asymmetry_of(solution), floor_deficit(solution, instance.floor))
 
     def restore(self, instance: Floored, solution: Matrix) -> Matrix:
         """Raise the diagonal, which keeps every zero."""
@@ -88,7 +88,7 @@ def covariance_scale(pilot: Pilot, standardize: bool, degree: int = 2) -> tuple[
 def lift(matrix: Matrix, floor: float) -> float:
     """The shift that puts the eigenvalues above the floor by more than rounding can undo."""
     margin = rounding_level(matrix)
-    if is_positive_definite(shifted(matrix, -floor - margin)):
+    if is_positive_definite(matrix, -floor - margin):
         return 0.0
     deficit = floor_deficit(matrix, floor)
     # A singular semidefinite matrix meets a floor of zero as it is.

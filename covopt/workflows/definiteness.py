@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite
+from covopt.core.arrays import Matrix, log_determinant
 from covopt.core.errors import InputError
 from covopt.core.instance import Target
 from covopt.core.phrases import choices_for, columns_named, counted
@@ -65,7 +65,7 @@ def _is_definite(estimate: Matrix, target: Target) -> bool:
     scaled = estimate * factors
     scaled *= factors[:, None]
     np.fill_diagonal(scaled, 1 + _ROUNDING if target == "covariance" else 1)
-    return is_positive_definite(scaled)
+    return log_determinant(scaled, overwrite=True) > -np.inf
 
 
 def repair_problem(choice: RepairChoice, target: Target) -> Problem[Any] | None:

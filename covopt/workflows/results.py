@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from covopt.core.arrays import Matrix
-from covopt.core.certificate import Certificate
+from covopt.core.certificate import Certificate, has_closed_form
 from covopt.core.declaration import scaled_dual
 from covopt.core.effects import effects_of
 from covopt.core.errors import NoSolutionError
@@ -31,7 +31,9 @@ def result_of(
     problem, instance, point = scaled
     reading = problem.interpret(instance, solution, point)
     defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
-    indefinite = definiteness_notes(reading.estimate, problem.estimates)
+    is_exact = certificate.certified and not certificate.infeasibility
+    is_proved = is_exact and problem.definite and has_closed_form(problem)
+    indefinite = () if is_proved else definiteness_notes(reading.estimate, problem.estimates)
     duals = {
         name: scaled_dual(dual, dual_factor(problem, instance, name))
         for name, dual in point.duals.items()

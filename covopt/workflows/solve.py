@@ -3,6 +3,7 @@
 import contextlib
 import time
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covopt import pilots
-from covopt.core.arrays import Matrix
+from covopt.core.arrays import Matrix, is_one
 from covopt.core.certificate import Certificate, certify
 from covopt.core.errors import InputError, SolverError, UncertifiedWarning
 from covopt.core.instance import Instance
@@ -162,12 +163,7 @@ class _Judged(NamedTuple):
 def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget: Budget) -> _Judged:
     """The first certified answer, or else the nearest miss."""
     misses: list[_Judged] = []
-    solver: Solver | None
-    for solver in (choice.solver, choice.solver.second_try()):
-        if solver is None:
-            break
-        with phase("solve"):
-            attempt = solver.solve(problem, instance, budget)
+    for solver, attempt in _attempts(problem, instance, choice.solver, budget):
         judged = _judge(problem, instance, attempt, budget.tol)
         if judged and judged.certificate.certified and attempt.ray is None:
             return judged
@@ -182,6 +178,19 @@ def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget:
             attempt.status,
         )
     return min(misses, key=_Judged.error)
+
+
+def _attempts(
+    problem: Problem[Any], instance: Instance, first: Solver, budget: Budget
+) -> Iterator[tuple[Solver, Attempt]]:
+    """Ever more careful answers, each made only when it is asked for."""
+    for solver in filter(None, (first, first.second_try())):
+        run: Callable[[], Attempt] | None = partial(solver.solve, problem, instance, budget)
+        while run:
+            with phase("solve"):
+                attempt = run()
+            yield solver, attempt
+            run = attempt.resume
 
 
 def _after_stall(
@@ -214,6 +223,10 @@ def _judge(
     """Restore the point and certify it, after its way to the user's units and back."""
     if attempt.point is None or not np.isfinite(attempt.point.solution).all():
         return None
-    solution = problem.restore(instance, attempt.point.solution) * instance.units.solution
-    returned = replace(attempt.point, solution=solution / instance.units.solution)
+    # The copy, where one is made, is of a pilot that needed no change.
+    solution = scaled = np.require(problem.restore(instance, attempt.point.solution), float, "W")
+    if not is_one(instance.units.solution):
+        solution = scaled * instance.units.solution
+        scaled = solution / instance.units.solution
+    returned = replace(attempt.point, solution=scaled)
     return _Judged(attempt, returned, solution, certify(problem, instance, returned, tol))

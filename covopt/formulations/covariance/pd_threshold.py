@@ -1,7 +1,7 @@
 """Soft thresholding that keeps the matrix positive definite."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class PdThreshold(FloorProblem[ThresholdInstance]):
     standardize
         Solve on the correlation scale and map back, so that lam and the floor have no units.
     """
+
+    definite: ClassVar[bool] = True
 
     lam: float | Matrix | None = None
     min_eigenvalue: float | None = None

@@ -176,7 +176,7 @@ def _semidefinite(base: Instance) -> tuple[Instance, bool]:
     """The data with any negative eigenvalues of the correlations clipped; and whether definite."""
     scale = np.sqrt(np.outer(base.matrix.diagonal(), base.matrix.diagonal()))
     correlation = base.matrix / scale
-    if is_positive_definite(shifted(correlation, -1e-6)):
+    if is_positive_definite(correlation, -1e-6):
         return base, True
     if floor_deficit(correlation) <= SINGULAR:
         return base, False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, rounding_level, shifted
+from covopt.core.arrays import Matrix, is_positive_definite, rounding_level
 from covopt.core.errors import NoSolutionError
 from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
@@ -14,7 +14,7 @@ def noise_floor(matrix: Matrix) -> float:
 
 
 def is_definite(matrix: Matrix) -> bool:
-    return is_positive_definite(shifted(matrix, -noise_floor(matrix)))
+    return is_positive_definite(matrix, -noise_floor(matrix))
 
 
 def require_definite(matrix: Matrix, pilot: Pilot) -> None:

@@ -10,9 +10,11 @@ from covopt.core.arrays import (
     Array,
     Indices,
     Matrix,
+    nonzero_places,
     shifted,
-    symmetric_part,
     times_sparse,
+    two_valued,
+    weighted_sizes,
 )
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, Units, power_of_two
@@ -49,10 +51,18 @@ class ColumnInstance(Instance):
         """Where each column's own entry wⱼ stands."""
         return self.columns, np.arange(len(self.columns))
 
+    @property
+    def has_slope(self) -> bool:
+        """A column of κ is zero or positive throughout."""
+        return bool(self.slope[0].any())
+
     def excess(self, solution: Matrix) -> float:
         """How much larger λ would have to be."""
-        excess = np.abs(times_sparse(self.matrix, solution) - self.target)
-        excess -= self.slope * solution[self.own]
+        excess = times_sparse(self.matrix, solution)
+        excess -= self.target
+        np.abs(excess, out=excess)
+        if self.has_slope:
+            excess -= self.slope * solution[self.own]
         excess /= self.radius
         return max(0.0, float(excess.max()) - self.lam)
 
@@ -96,7 +106,7 @@ def column_instance(
         units=units,
         columns=np.arange(base.p),
         lam=float(lam),
-        target=np.eye(base.p),
+        target=two_valued(base.p, 1.0, 0.0),
         cost=np.broadcast_to(cost, matrix.shape),
         radius=np.broadcast_to(radius, matrix.shape),
         slope=np.broadcast_to(slope, matrix.shape),
@@ -114,7 +124,7 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
 
         W = cp.Variable(instance.target.shape)
         width = instance.lam * instance.radius
-        if instance.slope.any():
+        if instance.has_slope:
             own = cp.reshape(W[instance.own], (1, len(instance.columns)), order="C")
             width = width + cp.multiply(instance.slope, np.ones((instance.p, 1)) @ own)
         residual = Within.radius(instance.matrix @ W - instance.target, width)
@@ -134,14 +144,14 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
         return map(column, range(len(instance.columns)))
 
     def objective(self, instance: ColumnInstance, solution: Matrix) -> float:
-        return float(column_sums(instance.cost, np.abs(solution)).sum())
+        return float(weighted_sizes(instance.cost, solution).sum())
 
     def infeasibility(self, instance: ColumnInstance, solution: Matrix) -> float:
         return instance.excess(solution)
 
     def lower_bound(self, instance: ColumnInstance, point: Point) -> float:
-        dual = -point.duals.get("residual", np.zeros_like(point.solution))
-        return instance.lower_bound(dual, point.tilt)
+        multiplier = point.duals.get("residual", np.zeros(point.solution.shape))
+        return instance.lower_bound(-multiplier, point.tilt)
 
     def refute(self, instance: ColumnInstance, ray: Array) -> None:
         """A column u with Au = 0 shows that no w exists for λ below b·u / r·|u|."""
@@ -163,34 +173,33 @@ def _dual_terms(
     instance: ColumnInstance, dual: Matrix, tilt: Tilt = NO_TILT
 ) -> tuple[Array, Array, Matrix]:
     """b·u and r·|u| for each column, and |Au + (κ·|u|)eⱼ − tilt| / c."""
-    size = np.abs(dual)
     prices = times_sparse(instance.matrix, dual)
-    prices[instance.own] += column_sums(instance.slope, size)
+    prices[instance.own] += weighted_sizes(instance.slope, dual)
     if tilt:
         prices -= tilt.matrix
     np.abs(prices, out=prices)
     prices /= instance.cost
-    return column_sums(instance.target, dual), column_sums(instance.radius, size), prices
+    return column_sums(instance.target, dual), weighted_sizes(instance.radius, dual), prices
 
 
 def symmetrized(solution: Matrix, rule: Symmetrize) -> Matrix:
     """The average of Wᵢⱼ and Wⱼᵢ, or the one of smaller magnitude (Cai, Liu and Luo 2011)."""
-    if rule == "average":
-        return symmetric_part(solution)
     # Decide above the diagonal and mirror: a tie of opposite signs would otherwise stay asymmetric.
-    rows, columns = np.divmod(np.flatnonzero(solution != 0), len(solution))
-    rows, columns = rows[rows <= columns], columns[rows <= columns]
+    rows, columns = np.sort(nonzero_places(solution), axis=0)
     upper, lower = solution[rows, columns], solution[columns, rows]
-    estimate = np.zeros_like(solution)
-    estimate[rows, columns] = estimate[columns, rows] = np.where(
-        np.abs(upper) <= np.abs(lower), upper, lower
+    smaller = np.where(np.abs(upper) <= np.abs(lower), upper, lower)
+    estimate = np.zeros(solution.shape)
+    estimate[rows, columns] = estimate[columns, rows] = (
+        smaller if rule == "smaller" else (upper + lower) / 2
     )
     return estimate
 
 
 def precision_notes(estimate: Matrix) -> tuple[str, ...]:
     """What a reader of a precision estimate must know before using it."""
-    if len(estimate) > 1 and np.count_nonzero(estimate) == np.count_nonzero(estimate.diagonal()):
+    if len(estimate) > 1 and np.count_nonzero(estimate != 0) == np.count_nonzero(
+        estimate.diagonal()
+    ):
         return ("The graph has no edges; a smaller penalty would add some.",)
     return ()
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, largest, shifted, shortfall
+from covopt.core.arrays import Matrix, is_positive_definite, largest, shortfall
 from covopt.core.instance import Instance
 from covopt.formulations.precision.infeasible import SINGULAR
 
 
 def made_semidefinite(base: Instance) -> Instance:
     """The instance; if it is indefinite, with its correlations' eigenvalues raised, and a note."""
-    if is_positive_definite(shifted(base.matrix, SINGULAR * base.matrix.diagonal())):
+    if is_positive_definite(base.matrix, SINGULAR * base.matrix.diagonal()):
         return base
     floor = 1 / (base.pilot.n or 100)
     scale = _scale(base.matrix)

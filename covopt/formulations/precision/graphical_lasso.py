@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import scipy
 
 from covopt.core import registry
 from covopt.core.arrays import (
     Array,
     Mask,
     Matrix,
+    asymmetry_of,
+    clipped,
     floor_deficit,
     inner,
     largest,
+    log_determinant,
     shifted,
     symmetric_part,
+    two_valued,
+    weighted_sizes,
 )
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
@@ -37,11 +40,8 @@ class GraphInstance(Instance):
 
     lam: float
     weights: Matrix
+    penalty: Matrix
     zeros: Mask
-
-    @cached_property
-    def penalty(self) -> Matrix:
-        return self.lam * self.weights
 
     def barred(self, penalty: Matrix) -> Matrix:
         """A penalty that is infinite on the known zeros."""
@@ -74,6 +74,7 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     estimates: ClassVar[Target] = "precision"
     takes_tilt: ClassVar[bool] = True
+    definite: ClassVar[bool] = True
 
     lam: float | Matrix | None = None
     zeros: Mask | None = None
@@ -92,20 +93,33 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     def prepare(self, pilot: Pilot) -> GraphInstance:
         given, chosen = default_lam(self.lam, pilot, self.standardize)
-        lam, weights = (given, 1.0) if np.ndim(given) == 0 else (1.0, given)
-        weights, zeros = entrywise(weights, pilot.labels, "lam"), known_zeros(self.zeros, pilot)
-        weights[zeros] = 0.0
+        zeros, is_number = known_zeros(self.zeros, pilot), np.ndim(given) == 0
+        lam = float(given) if is_number else 1.0
+        if is_number and self.standardize and self.zeros is None:
+            base = correlation_scale(pilot, "precision")
+            weights = two_valued(pilot.p, self.penalize_diagonal, 1.0)
+            penalty = two_valued(pilot.p, self.penalize_diagonal * lam, lam)
+        else:
+            weights = entrywise(1.0 if is_number else given, pilot.labels, "lam")
+            base, weights = self._scaled(pilot, lam, np.where(zeros, 0.0, weights))
+            penalty = lam * weights if is_number else weights
+        return base.extended(
+            GraphInstance,
+            units=replace(base.units, dual=1 / base.units.solution),
+            lam=lam,
+            weights=weights,
+            penalty=penalty,
+            zeros=zeros,
+            chosen=chosen,
+        )
+
+    def _scaled(self, pilot: Pilot, lam: float, weights: Matrix) -> tuple[Instance, Matrix]:
         if not self.penalize_diagonal:
             np.fill_diagonal(weights, 0.0)
         if self.standardize:
-            base = correlation_scale(pilot, "precision")
-        else:
-            base = _evened_out(pilot, lam * weights.diagonal())
-            weights *= base.units.solution
-        units = replace(base.units, dual=1 / base.units.solution)
-        return base.extended(
-            GraphInstance, units=units, lam=float(lam), weights=weights, zeros=zeros, chosen=chosen
-        )
+            return correlation_scale(pilot, "precision"), weights
+        base = _evened_out(pilot, lam * weights.diagonal())
+        return base, weights * base.units.solution
 
     def declare(self, instance: GraphInstance) -> Declaration:
         import cvxpy as cp
@@ -121,11 +135,11 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         return Declaration(W, objective, {"sparsity": difference == 0})
 
     def objective(self, instance: GraphInstance, solution: Matrix) -> float:
-        linear = inner(instance.matrix, solution) + inner(instance.penalty, np.abs(solution))
-        return linear - _log_determinant(solution)
+        linear = inner(instance.matrix, solution) + weighted_sizes(instance.penalty, solution).sum()
+        return float(linear) - log_determinant(solution)
 
     def infeasibility(self, instance: GraphInstance, solution: Matrix) -> float:
-        return max(largest(solution - solution.T), largest(solution[instance.zeros]))
+        return max(asymmetry_of(solution), largest(solution[instance.zeros]))
 
     def restore(self, instance: GraphInstance, solution: Matrix) -> Matrix:
         return np.where(instance.zeros, 0.0, solution) if instance.zeros.any() else solution
@@ -135,11 +149,10 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         offset = point.duals.get("sparsity")
         if offset is None:
             offset = np.linalg.pinv(point.solution) - instance.matrix
-        bound = instance.barred(instance.penalty)
-        covariance = symmetric_part(offset)
-        np.clip(covariance, -bound, bound, out=covariance)
+        offset = symmetric_part(offset) if asymmetry_of(offset) else offset
+        covariance = clipped(offset, instance.barred(instance.penalty))
         covariance += instance.matrix + point.tilt.matrix if point.tilt else instance.matrix
-        return _log_determinant(covariance) + instance.p + point.tilt.constant
+        return log_determinant(covariance, overwrite=True) + instance.p + point.tilt.constant
 
     def refute(self, instance: GraphInstance, ray: Array) -> None:
         """Along a Z ⪰ 0 with ⟨A, Z⟩ + Σ λᵢⱼ|Zᵢⱼ| ≤ 0, the objective falls without end."""
@@ -166,12 +179,6 @@ def known_zeros(zeros: Mask | None, pilot: Pilot) -> Mask:
         named = columns_named(pilot.labels[j] for j in np.flatnonzero(marks.diagonal()))
         raise InputError(f"zeros marks the diagonal, which must be positive, in {named}.")
     return marks.astype(bool)
-
-
-def _log_determinant(matrix: Matrix) -> float:
-    """−∞ unless the matrix is positive definite."""
-    factor, failed_at = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
-    return -np.inf if failed_at else 2 * float(np.log(factor.diagonal()).sum())
 
 
 def _evened_out(pilot: Pilot, diagonal_penalty: Array) -> Instance:

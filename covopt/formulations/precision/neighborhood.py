@@ -6,7 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import EPS, Matrix, Vector, semidefinite_solver, times_sparse
+from covopt.core.arrays import (
+    EPS,
+    Matrix,
+    Vector,
+    semidefinite_solver,
+    times_sparse,
+    weighted_sizes,
+)
 from covopt.core.declaration import Declaration
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point
@@ -47,7 +54,7 @@ class LassoProblem(RegressionProblem[RegressionInstance]):
         self, instance: RegressionInstance, solution: Matrix, variances: Vector
     ) -> Vector:
         losses = np.sqrt(variances) if self.degree == 1 else variances / 2
-        return losses + column_sums(instance.penalty, np.abs(solution))
+        return losses + weighted_sizes(instance.penalty, solution)
 
     def objective(self, instance: RegressionInstance, solution: Matrix) -> float:
         values = self.column_objectives(instance, solution, instance.variances(solution))
@@ -59,7 +66,7 @@ class LassoProblem(RegressionProblem[RegressionInstance]):
         bounds, variances, scale = self._column_bounds(instance, solution, linear, bool(tilt))
         gaps = self.column_objectives(instance, solution, variances) - bounds
         if (loose := np.flatnonzero((gaps > 1e-10) | bool(tilt))).size:
-            polished = solution.copy()
+            polished = solution.copy(order="A")
             for j in loose:
                 polished[:, j] = self._polished(instance, solution[:, j], int(j), linear[:, j])
             others, _, other_scale = self._column_bounds(instance, polished, linear, bool(tilt))
@@ -78,7 +85,7 @@ class LassoProblem(RegressionProblem[RegressionInstance]):
         """
         prices = times_sparse(instance.matrix, dual)
         variances = np.maximum(column_sums(dual, prices), 0.0)
-        rounding = 32 * EPS * (1 + np.abs(dual).sum(axis=0))
+        rounding = 32 * EPS * (1 + weighted_sizes(1.0, dual))
         trusted = rounding < _MOST_ROUNDING
         if self.degree == 1:
             norms = np.sqrt(variances + rounding)
@@ -89,7 +96,7 @@ class LassoProblem(RegressionProblem[RegressionInstance]):
         gain = prices.diagonal().copy()
         np.fill_diagonal(np.abs(prices, out=prices), 0.0)
         # An unpenalised entry's price can be zero only to rounding.
-        prices /= instance.penalty + rounding
+        prices /= np.add(instance.penalty, rounding, out=np.empty_like(prices))
         scale = trusted / np.maximum(prices.max(axis=0), 1.0)
         if tied:
             scale[:] = scale.min()

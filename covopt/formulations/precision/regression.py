@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, largest, times_sparse
+from covopt.core.arrays import Array, Matrix, Vector, largest, times_sparse, two_valued
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import entrywise, require_nonnegative
@@ -78,7 +78,9 @@ class RegressionProblem(BoundedProblem[Regressions]):
         if chosen and not self.standardize:
             unit = self.unit_penalty(pilot.deviations())
             lam = chosen["lam"] = lam / float(np.exp(np.log(unit).mean()))
-        return entrywise(lam, pilot.labels, "lam"), chosen
+        if np.ndim(lam) == 0:
+            return two_valued(pilot.p, 0.0, lam), chosen
+        return entrywise(lam, pilot.labels, "lam") * two_valued(pilot.p, 0.0, 1.0), chosen
 
     def regressions(self, pilot: Pilot) -> RegressionInstance:
         base, deviations = correlation_scale(pilot, "precision"), pilot.deviations()
@@ -89,8 +91,7 @@ class RegressionProblem(BoundedProblem[Regressions]):
             weights = deviations**self.degree
             units = replace(units, objective=weights.mean(), dual=weights.mean())
             base, weights = replace(base, notes=()), weights / weights.mean()
-            penalty *= self.unit_penalty(deviations)
-        np.fill_diagonal(penalty, 0.0)
+            penalty = penalty * self.unit_penalty(deviations)
         return made_semidefinite(base).extended(
             RegressionInstance, units=units, penalty=penalty, weights=weights, chosen=chosen
         )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Mask, Matrix, is_positive_definite, shifted
+from covopt.core.arrays import Mask, Matrix, is_positive_definite, two_valued
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Target, correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
@@ -72,7 +72,7 @@ class AdaptiveGraphicalLasso(StagedProblem):
         lam, start_lam = default_lam(self.lam, pilot)[0], self.start_lam
         if start_lam is None and pilot.sample_size("The default start_lam") >= 2 * pilot.p:
             correlations = correlation_scale(pilot, "precision").matrix
-            start_lam = 0.0 if is_positive_definite(shifted(correlations, -SINGULAR)) else None
+            start_lam = 0.0 if is_positive_definite(correlations, -SINGULAR) else None
         sizes = np.abs(_unit_free(solve(GraphicalLasso(start_lam, self.zeros), pilot)))
         absent = sizes == 0
         weights = lam / np.where(absent, 1.0, sizes) ** self.gamma
@@ -152,7 +152,7 @@ class WeightedNeighborhoodLasso(LassoProblem):
     weights: Matrix = field(kw_only=True)
 
     def levels(self, pilot: Pilot) -> tuple[Matrix, dict[str, Any]]:
-        return self.weights.copy(), {}
+        return self.weights * two_valued(pilot.p, 0.0, 1.0), {}
 
 
 @registry.problems.register("reweighted-neighborhood-lasso")

@@ -1,7 +1,7 @@
 """The nearest valid correlation matrix."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import scipy
@@ -74,6 +74,8 @@ class NearestCorrelation(Repair[CorrelationInstance]):
         Refuse a matrix with missing (NaN) pairs, or leave them free: they then count for nothing
         in the distance.
     """
+
+    definite: ClassVar[bool] = True
 
     min_eigenvalue: float = 1e-8
     fixed: Matrix | None = None

@@ -62,7 +62,7 @@ def solve_by_homotopy(problem: ColumnProblem, instance: ColumnInstance, budget: 
 
     with alarm(budget) as halt:
         pivots = sum(map_blocks(solve_block, len(outcomes), _BLOCK))
-    point = Point(np.ascontiguousarray(solution.T), {"residual": np.negative(dual.T, order="C")})
+    point = Point(solution.T, {"residual": np.negative(dual, out=dual).T})
     # The least λ is known only if no column was cut short.
     if (outcomes == homotopy.INFEASIBLE).any() and not halt[0]:
         return Attempt(point, "infeasible", pivots, ray=ray.T)

@@ -18,7 +18,7 @@ from covopt.solvers.stopping import until_converged
 @native(DTrace, "accelerated proximal gradient")
 def solve_by_gradient(problem: DTrace, instance: TraceInstance, budget: Budget) -> Attempt:
     matrix, lam = instance.matrix, instance.lam
-    if not is_positive_definite(shifted(matrix, -SINGULAR)):
+    if not is_positive_definite(matrix, -SINGULAR):
         ray = trace_descent.steepest_ray(matrix, lam, SINGULAR, budget.expired)
         if budget.expired():  # a ray that was cut short would understate the least λ
             return Attempt(None, "time limit")

@@ -1,8 +1,11 @@
 """The graphical lasso, by block coordinate ascent on its dual."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, shifted, symmetric_part
+from covopt.core.arrays import Matrix, is_positive_definite, nonzero_places, symmetric_part
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.precision.graphical_lasso import GraphicalLasso, GraphInstance
@@ -10,18 +13,32 @@ from covopt.formulations.precision.infeasible import SINGULAR
 from covopt.solvers.adapters.alarm import alarm
 from covopt.solvers.dispatch import native
 
+# Up to this size sweeps cost little, so the entries are taken far beyond what tol asks.
+_SMALL = 150
+
 
 @native(GraphicalLasso, "block coordinate descent")
 def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Budget) -> Attempt:
+    careful = np.sqrt(min(budget.tol, 1e-6) / instance.p) / 3
+    if instance.p <= _SMALL:
+        return _ascend(instance, budget, careful * instance.p / _SMALL)
+    # This leaves about a fifth of the gap that is allowed, unless the objective is near zero.
+    attempt = _ascend(instance, budget, np.sqrt(100 * min(budget.tol, 1e-6)))
+    if attempt.status != "optimal":
+        return attempt
+    onward = replace(budget, start=attempt.point)
+    return replace(attempt, resume=partial(_ascend, instance, onward, careful))
+
+
+def _ascend(instance: GraphInstance, budget: Budget, accuracy: float) -> Attempt:
     from covopt.solvers.native import block_descent, definite_start
 
     matrix, penalty = instance.matrix, instance.barred(instance.penalty)
-    unpenalised = not penalty.any()
-    if unpenalised and is_positive_definite(shifted(matrix, -SINGULAR)):
+    if not penalty.any() and is_positive_definite(matrix, -SINGULAR):
         inverse = symmetric_part(np.linalg.inv(matrix))
         return Attempt(Point(inverse, {"sparsity": np.zeros_like(matrix)}), "optimal")
 
-    guess, offset = None, -matrix
+    guess = offset = None
     if budget.start and "sparsity" in budget.start.duals:
         guess, offset = budget.start.solution, symmetric_part(budget.start.duals["sparsity"])
     covariance = definite_start.nearby(matrix, penalty, offset)
@@ -32,7 +49,6 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
         if covariance is None:
             return Attempt(None, "no start", ray=ray)
 
-    accuracy = np.sqrt(min(budget.tol, 1e-6))
     with alarm(budget) as halt:
         fit = block_descent.maximise_determinant(
             matrix, penalty, covariance, guess, accuracy, budget.expired, halt
@@ -45,7 +61,8 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
         return Attempt(point, budget.status(converged=False), fit.sweeps)
     # Exact on the support, so that the gap is of second order in what error remains.
     multiplier = np.subtract(fit.covariance, matrix, out=fit.covariance)
-    np.copysign(instance.penalty, fit.precision, out=multiplier, where=fit.precision != 0)
+    support = nonzero_places(fit.precision)
+    multiplier[support] = np.copysign(instance.penalty[support], fit.precision[support])
     point = Point(fit.precision, {"sparsity": multiplier})
     return Attempt(point, "optimal", fit.sweeps)
 
@@ -60,7 +77,7 @@ def _search(
     if (ray := _unpenalised_ray(matrix, penalty)) is not None:
         return None, ray
     covariance, ray = definite_start.by_shrinking_ridge(matrix, penalty, budget.expired)
-    settled = is_positive_definite(shifted(matrix, SINGULAR)) or not instance.weights.any()
+    settled = is_positive_definite(matrix, SINGULAR) or not instance.weights.any()
     if covariance is not None or settled:
         return covariance, ray
     return definite_start.least_penalty(matrix, weights, instance.lam, budget.expired)

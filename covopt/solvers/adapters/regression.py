@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, shifted
+from covopt.core.arrays import Matrix, is_positive_definite
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.core.threads import map_blocks
@@ -24,7 +24,7 @@ _BLOCK = 64
 def solve_lassos(problem: LassoProblem, instance: RegressionInstance, budget: Budget) -> Attempt:
     from covopt.solvers.native import lasso
 
-    if not instance.penalty.any() and not is_positive_definite(shifted(instance.matrix, -SINGULAR)):
+    if not instance.penalty.max() and not is_positive_definite(instance.matrix, -SINGULAR):
         return Attempt(None, "exact fit", ray=_exact_fits(instance.matrix))
     gram, root = np.require(instance.matrix, requirements=["C", "W"]), problem.degree == 1
     rows = np.zeros(gram.shape)
@@ -67,7 +67,7 @@ def _exact_fits(matrix: Matrix) -> Matrix:
 
 
 def _with_unit_diagonal(coefficients: Matrix) -> Matrix:
-    """I − B."""
-    solution: Matrix = np.subtract(0.0, coefficients, order="C")
+    """I − B, in place."""
+    solution: Matrix = np.subtract(0.0, coefficients, out=coefficients)
     np.fill_diagonal(solution, 1.0)
     return solution

@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Mask, Matrix, is_positive_definite
+from covopt.core.arrays import Indices, Mask, Matrix, Vector, is_positive_definite, nonzero_places
 from covopt.solvers.native import lasso
 from covopt.solvers.native.anderson import Anderson
 
 _MOST_SWEEPS = 5000
 # Components are solved together until they reach this size, which spares the overhead of each.
 _BATCH = 64
-_MEMORY, _PLAIN_SWEEPS, _LARGEST_EXTRAPOLATED = 8, 8, 2500
+_MEMORY, _PLAIN_SWEEPS, _LARGEST_EXTRAPOLATED = 8, 12, 2500
+_COLUMNS_A_CALL = 32
 
 
 class Fit(NamedTuple):
@@ -40,21 +41,22 @@ def maximise_determinant(
 ) -> Fit:
     """Start from a feasible, positive definite C, which is overwritten, and a guess at C⁻¹.
 
-    An infinite penalty forces a zero. `accuracy` bounds ‖CW − I‖, whose square is about the gap.
+    An infinite penalty forces a zero. `accuracy` bounds a column of CW − I, in the mean square.
     `expired` is asked between sweeps, and `halt[0]` read within them.
     """
     batches = list(_batches(matrix, penalty))
     if len(batches) == 1:
         return ascend(matrix, penalty, covariance, guess, accuracy, expired, halt)
-    precision, joined, sweeps, converged = np.zeros(matrix.shape), np.zeros(matrix.shape), 0, True
+    precision, sweeps, converged = np.zeros(matrix.shape), 0, True
     for batch in batches:
         block = np.ix_(batch, batch)
         part = None if guess is None else guess[block]
         arrays = matrix[block], penalty[block], covariance[block]
         fit = ascend(*arrays, part, accuracy, expired, halt)
-        precision[block], joined[block] = fit.precision, fit.covariance
+        covariance[batch] = 0.0
+        precision[block], covariance[block] = fit.precision, fit.covariance
         sweeps, converged = max(sweeps, fit.sweeps), converged and fit.converged
-    return Fit(precision, joined, sweeps, converged)
+    return Fit(precision, covariance, sweeps, converged)
 
 
 def _batches(matrix: Matrix, penalty: Matrix) -> Iterator[Indices]:
@@ -67,7 +69,7 @@ def _batches(matrix: Matrix, penalty: Matrix) -> Iterator[Indices]:
         graph = scipy.sparse.csr_array(linked, (p, p))
         components = scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
     order, sizes = np.argsort(components, kind="stable"), np.bincount(components)
-    for end in np.cumsum(sizes) if sizes.max() < 0.9 * p else [p]:
+    for end in np.cumsum(sizes) if sizes.max() < 0.7 * p else [p]:
         if end - start >= _BATCH or end == p:
             yield order[start:end]
             start = end
@@ -85,7 +87,6 @@ def ascend(
 ) -> Fit:
     """The same without splitting."""
     p = len(matrix)
-    matrix, penalty = (np.require(array, requirements=["C", "W"]) for array in (matrix, penalty))
     coefficients, variances = np.zeros((p, p)), np.full(p, 0.1)
     if guess is not None:
         np.divide(guess, -guess.diagonal()[:, None], out=coefficients, where=np.isfinite(penalty))
@@ -95,9 +96,9 @@ def ascend(
     anderson = Anderson(p * p, _MEMORY) if p <= _LARGEST_EXTRAPOLATED else None
     for sweeps in range(1, most_sweeps + 1):
         before = covariance.copy() if anderson and sweeps > _PLAIN_SWEEPS else None
-        change, norm = lasso.sweep_columns(matrix, penalty, tol, state, work)
+        change, norm = _sweep(matrix, penalty, tol, state, work)
         # The sweeps so far measure how slow the convergence is, and so how much is still to come.
-        needed = max(accuracy / (sweeps * norm), 1e-15 * p)
+        needed = max(accuracy * np.sqrt(p) / (sweeps * norm), 1e-15 * p)
         converged = change <= needed and tol <= accuracy and norm < np.inf
         if converged or expired() or sweeps == most_sweeps:
             break
@@ -105,6 +106,23 @@ def ascend(
         if anderson and before is not None:
             _extrapolate(anderson, before, covariance, matrix, penalty)
     return Fit(_precision(coefficients, variances), covariance, sweeps, converged)
+
+
+def _sweep(
+    matrix: Matrix,
+    penalty: Matrix,
+    tol: float,
+    state: tuple[Matrix, Matrix, Vector],
+    work: lasso.Work,
+) -> tuple[float, float]:
+    """The Frobenius norm of C's change in one pass, and the largest norm of a column of C⁻¹."""
+    change, norm = 0.0, 0.0
+    for first in range(0, len(matrix), _COLUMNS_A_CALL):
+        rows = slice(first, first + _COLUMNS_A_CALL)
+        targets, levels = np.array(matrix[rows], order="C"), np.array(penalty[rows], order="C")
+        squares, size = lasso.sweep_columns(targets, first, levels, tol, state, work)
+        change, norm = change + squares, max(norm, size)
+    return float(np.sqrt(change)), norm
 
 
 def _extrapolate(
@@ -122,7 +140,7 @@ def _extrapolate(
 
 def _precision(coefficients: Matrix, variances: Matrix) -> Matrix:
     """W from the regressions, with an edge wherever both of its ends have one."""
-    rows, columns = np.divmod(np.flatnonzero(coefficients != 0), len(variances))
+    rows, columns = nonzero_places(coefficients)
     one = coefficients[rows, columns] / variances[rows]
     other = coefficients[columns, rows] / variances[columns]
     coefficients[rows, columns] = np.where(one * other > 0, -(one + other) / 2, 0.0)

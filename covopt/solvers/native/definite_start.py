@@ -9,11 +9,13 @@ import numpy as np
 
 from covopt.core.arrays import (
     Matrix,
+    clipped,
     inner,
     is_positive_definite,
     least_eigenvalue,
     shifted,
     shortfall,
+    soft_threshold,
 )
 from covopt.solvers.native.block_descent import ascend
 from covopt.solvers.native.splitting import douglas_rachford
@@ -22,20 +24,22 @@ _MARGIN = 1e-9
 _MOST_ITERATIONS = 20_000
 
 
-def nearby(matrix: Matrix, penalty: Matrix, offset: Matrix) -> Matrix | None:
+def nearby(matrix: Matrix, penalty: Matrix, offset: Matrix | None) -> Matrix | None:
     """A + offset brought within the bounds, if one of two cheap ways leaves it definite.
 
     Scaling the offset always does when A is semidefinite, A + offset definite and Λ positive.
+    The default offset leads to the diagonal.
     """
     for covariance in _within_bounds(matrix, penalty, offset):
         np.fill_diagonal(covariance, matrix.diagonal() + penalty.diagonal())
-        if is_positive_definite(shifted(covariance, -_MARGIN)):
+        if is_positive_definite(covariance, -_MARGIN):
             return covariance
     return None
 
 
-def _within_bounds(matrix: Matrix, penalty: Matrix, offset: Matrix) -> Iterator[Matrix]:
-    yield matrix + np.clip(offset, -penalty, penalty)
+def _within_bounds(matrix: Matrix, penalty: Matrix, offset: Matrix | None) -> Iterator[Matrix]:
+    yield soft_threshold(matrix, penalty) if offset is None else matrix + clipped(offset, penalty)
+    offset = -matrix if offset is None else offset
     ratios = np.divide(np.abs(offset), penalty, out=np.zeros(matrix.shape), where=penalty > 0)
     np.fill_diagonal(ratios, 1.0)
     yield matrix + offset * (penalty > 0) / ratios.max()
@@ -48,7 +52,7 @@ def by_shrinking_ridge(
 
     Returns C if the ridge reaches zero, and the direction in which C was nearest to singular.
     """
-    covariance = matrix - np.clip(matrix, -penalty, penalty)
+    covariance = soft_threshold(matrix, penalty)
     diagonal = matrix.diagonal() + penalty.diagonal()
     np.fill_diagonal(covariance, diagonal)
     ridge, guess = 0.1 + max(-least_eigenvalue(covariance), 0.0), None

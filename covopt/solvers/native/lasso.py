@@ -13,15 +13,19 @@ import numpy as np
 
 from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.jit import kernel, part
+from covopt.solvers.native.vectors import add_multiple, combine_rows, gather
 
 _MOST_ROUNDS, _MOST_NEWTON_STEPS = 100, 100
 _EXACT = 1e-13
 
 
 class Lasso(NamedTuple):
+    """Rows `fresh` up to `own` of `gram` have changed, but not yet their mirror images."""
+
     gram: Matrix
     target: Vector
     penalty: Vector
+    fresh: int
     own: int
     root: bool
 
@@ -54,14 +58,8 @@ def _level(lasso: Lasso, work: Work, k: int) -> float:
 
 
 @part
-def _subtract(values: Vector, multiple: float, row: Vector) -> None:
-    for i in range(len(row)):
-        values[i] -= multiple * row[i]
-
-
-@part
 def _move(work: Work, k: int, a: int, value: float) -> None:
-    _subtract(work.slack, value - work.value[a], work.gram[a * k : a * k + k])
+    add_multiple(work.slack, work.value[a] - value, work.gram[a * k : a * k + k], k)
     work.value[a] = value
 
 
@@ -72,6 +70,8 @@ def _gather(lasso: Lasso, work: Work, k: int, solution: Vector) -> None:
         work.order[a], work.penalty[a], work.value[a] = a, lasso.penalty[i], solution[i]
     for a in range(k):
         source, row, fit = lasso.gram[work.members[a]], work.gram[a * k : a * k + k], 0.0
+        for i in range(lasso.fresh, lasso.own):
+            source[i] = lasso.gram[i, work.members[a]]
         for b in range(k):
             row[b] = source[np.uint64(work.members[b])]
             fit += row[b] * work.value[b]
@@ -151,10 +151,10 @@ def _newton_direction(lasso: Lasso, work: Work, k: int, m: int) -> None:
     level = _level(lasso, work, k)
     if lasso.root:
         level = np.sqrt(max(level * level - explained, _EXACT) / max(1 - shrinkage, _EXACT))
-    _subtract(work.step, level, work.pull[:m])
+    add_multiple(work.step, -level, work.pull, m)
     for a in range(m - 1, -1, -1):
         work.step[a] /= work.factor[a * m + a]
-        _subtract(work.step, work.step[a], work.factor[a * m : a * m + a])
+        add_multiple(work.step, -work.step[a], work.factor[a * m : a * m + a], a)
 
 
 @part
@@ -199,16 +199,15 @@ def _fit(lasso: Lasso, work: Work, k: int, solution: Vector, fitted: Vector) -> 
         solution[work.members[a]] = work.value[a]
         work.members[size], work.value[size] = work.members[a], work.value[a]
         size += work.value[a] != 0
-    for i in range(len(fitted)):
-        fitted[i] = 0.0
-    for a in range(0, size - 1, 2):
-        first, second = lasso.gram[work.members[a]], lasso.gram[work.members[a + 1]]
-        x, y = work.value[a], work.value[a + 1]
-        for i in range(len(fitted)):
-            fitted[i] += x * first[i] + y * second[i]
-    if size % 2:
-        _subtract(fitted, -work.value[size - 1], lasso.gram[work.members[size - 1]])
+    combine_rows(lasso.gram, work.members, work.value, size, fitted)
     return size
+
+
+@part
+def _excess(lasso: Lasso, level: float, solution: Vector, fitted: Vector, i: int) -> float:
+    """By how much the pull on a zero coefficient exceeds its penalty."""
+    over = abs(lasso.target[i] - fitted[i]) - level * lasso.penalty[i]
+    return float(over) if (solution[i] == 0) & (i != lasso.own) else 0.0
 
 
 @part
@@ -216,11 +215,13 @@ def _admit(
     lasso: Lasso, work: Work, k: int, level: float, tol: float, solution: Vector, fitted: Vector
 ) -> int:
     """Add the zero coefficients that most want to move; returns the working set's new size."""
-    size, excess = k, work.step
-    for i in range(len(fitted)):
-        over = abs(lasso.target[i] - fitted[i]) - level * lasso.penalty[i]
-        if over > tol and solution[i] == 0 and i != lasso.own:
-            work.members[size], excess[size] = i, over
+    size, excess, wanting = k, work.step, 0
+    for i in range(len(fitted)):  # unlike the next loop, this one vectorises
+        work.pull[i] = _excess(lasso, level, solution, fitted, i)
+        wanting += work.pull[i] > tol
+    for i in range(len(fitted) if wanting else 0):
+        if work.pull[i] > tol:
+            work.members[size], excess[size] = i, work.pull[i]
             size += 1
     while size - k > 30 + k:
         mean, kept = 0.0, k
@@ -234,13 +235,8 @@ def _admit(
 
 
 @part
-def _solve(lasso: Lasso, work: Work, tol: float, solution: Vector, fitted: Vector) -> bool:
+def _solve(lasso: Lasso, work: Work, k: int, tol: float, solution: Vector, fitted: Vector) -> bool:
     """Improve `solution` until no coefficient moves by `tol`, and leave Gb in `fitted`."""
-    k = 0
-    for i in range(len(solution)):
-        if solution[i] != 0:
-            work.members[k] = i
-            k += 1
     for _ in range(_MOST_ROUNDS):
         _gather(lasso, work, k, solution)
         converged = _solve_gathered(lasso, work, k, tol)
@@ -265,40 +261,62 @@ def regress_columns(
     """Regress column `first + j` on the others, in place in `rows[j]`; True if all converged."""
     fitted, converged = np.empty(len(gram)), True
     for j in range(len(rows)):
-        lasso = Lasso(gram, gram[first + j], penalty[j], first + j, root)
-        converged &= not work.halt[0] and _solve(lasso, work, tol, rows[j], fitted)
+        lasso = Lasso(gram, gram[first + j], penalty[j], first + j, first + j, root)
+        k = gather(rows[j], work.members)
+        converged &= not work.halt[0] and _solve(lasso, work, k, tol, rows[j], fitted)
     return converged
+
+
+@part
+def _mirror(matrix: Matrix, first: int, stop: int) -> None:
+    """Copy some rows to their columns. One by one, each entry would take a cache line."""
+    for i in range(len(matrix)):
+        row = matrix[i, first:stop]
+        for j in range(len(row)):
+            row[j] = matrix[first + j, i]
 
 
 @kernel
 def sweep_columns(
-    matrix: Matrix, penalty: Matrix, tol: float, state: tuple[Matrix, Matrix, Vector], work: Work
+    matrix: Matrix,
+    first: int,
+    penalty: Matrix,
+    tol: float,
+    state: tuple[Matrix, Matrix, Vector],
+    work: Work,
 ) -> tuple[float, float]:
-    """Maximise log det C over each column in turn, within |C − matrix| ≤ penalty.
+    """Maximise log det C over each column from `first` on, within |C − A| ≤ Λ.
 
-    `state` is C, the regression coefficients by row, and the residual variances. Returns the
-    Frobenius norm of C's change and the largest column sum of |C⁻¹|.
+    `matrix` and `penalty` are those rows of A and Λ. `state` is C, the regression coefficients by
+    row, and the residual variances. Returns the sum of squares of C's change and the largest
+    norm of a column of C⁻¹.
     """
     covariance, coefficients, variances = state
-    p, change, norm = len(matrix), 0.0, 0.0
+    p, stop, change, norm = len(covariance), first + len(matrix), 0.0, 0.0
     fitted = np.empty(p)
-    for j in range(p):
+    for j in range(first, stop):
         if work.halt[0]:
-            return np.inf, np.inf
-        lasso = Lasso(covariance, matrix[j], penalty[j], j, False)
+            change = norm = np.inf
+            break
+        lasso = Lasso(covariance, matrix[j - first], penalty[j - first], first, j, False)
         row, solution = covariance[j], coefficients[j]
+        # Entries of C that stand at their bound are likely to enter, which saves a round.
+        k = _admit(lasso, work, gather(solution, work.members), 0.999, 0.0, solution, row)
         # An error in the column moves its variance in proportion, so small ones need more care.
-        _solve(lasso, work, max(tol * variances[j], _EXACT), solution, fitted)
+        _solve(lasso, work, k, max(tol * variances[j], _EXACT), solution, fitted)
         fitted[j], variance, size, moved = row[j], row[j], 1.0, 0.0
         for i in range(p):
             variance -= solution[i] * fitted[i]
-            size += abs(solution[i])
+            size += solution[i] ** 2
             moved += (fitted[i] - row[i]) ** 2
         change += moved
         if not variance > 0:
             variances[j], norm = max(1e-3 * variances[j], _EXACT), np.inf
             continue
-        variances[j], norm = variance, max(norm, size / variance)
+        variances[j], norm = variance, max(norm, np.sqrt(size) / variance)
         for i in range(p):
-            row[i] = covariance[i, j] = fitted[i]
-    return float(np.sqrt(change)), norm
+            row[i] = fitted[i]
+        for i in range(first, stop):
+            covariance[i, j] = fitted[i]
+    _mirror(covariance, first, stop)
+    return change, norm

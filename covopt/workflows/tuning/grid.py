@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import is_positive_definite, shifted
+from covopt.core.arrays import is_positive_definite
 from covopt.core.errors import InputError, NoSolutionError, SolverError
 from covopt.core.instance import correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
@@ -42,7 +42,7 @@ def _solvable(family: Family, top: float, bottom: float) -> float:
     if family.problem.estimates != "precision":
         return bottom
     correlation = correlation_scale(family.pilot, "precision").matrix
-    if is_positive_definite(shifted(correlation, -SINGULAR)):
+    if is_positive_definite(correlation, -SINGULAR):
         return bottom
     fit = family.unrepaired(bottom)
     if family.least * _MARGIN >= top or (family.least and duplicate_pairs(family.pilot)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from covopt.core.arrays import Indices, Matrix, Vector
 from covopt.core.jit import part
-from covopt.solvers.native.homotopy.vectors import add_multiple, combine_rows
+from covopt.solvers.native.vectors import add_multiple, combine_rows
 
 
 class Program(NamedTuple):

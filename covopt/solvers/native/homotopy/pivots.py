@@ -12,7 +12,7 @@ from covopt.solvers.native.homotopy.basis import (
     solve_block,
     solve_transposed,
 )
-from covopt.solvers.native.homotopy.vectors import combine_rows
+from covopt.solvers.native.vectors import combine_rows
 
 
 @part

@@ -5,7 +5,7 @@ import numpy as np
 from covopt.core.arrays import Indices, Vector
 from covopt.core.jit import part
 from covopt.solvers.native.homotopy.basis import Basis, Program, State, own_value
-from covopt.solvers.native.homotopy.vectors import l1_norm
+from covopt.solvers.native.vectors import l1_norm
 
 # A rate below this share of the direction's size is rounding.
 _NEGLIGIBLE = 1e-11

@@ -16,7 +16,7 @@ from covopt.solvers.native.homotopy.ratios import (
     first_tight_row,
     first_to_vanish,
 )
-from covopt.solvers.native.homotopy.vectors import add_multiple, gather, l1_norm, scatter
+from covopt.solvers.native.vectors import add_multiple, gather, l1_norm, scatter
 
 SOLVED, INFEASIBLE, STALLED = 0, 1, 2
 

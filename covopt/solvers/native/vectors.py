@@ -42,11 +42,11 @@ def scatter(indices: Indices, values: Vector, count: int, out: Vector) -> None:
 
 
 @part
-def gather(signs: Vector, indices: Indices) -> int:
-    """List where `signs` is not zero, and return the count."""
+def gather(values: Vector, indices: Indices) -> int:
+    """List where `values` is not zero, and return the count."""
     count = 0
-    for i in range(len(signs)):
-        if signs[i] != 0:
+    for i in range(len(values)):
+        if values[i] != 0:
             indices[count] = i
             count += 1
     return count
