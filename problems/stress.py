@@ -1,6 +1,6 @@
 """Solve random problems with every estimator, and count what goes wrong.
 
-Each answer is held against Clarabel's, against feasible points near the two, and against the answer
+Each answer is held against Clarabel's, feasible points near the two, its saved copy, and the answer
 on reordered and rescaled columns. The exit status is 1 after a false certificate, a mismatch or a
 crash, or if 0.5% of the answers or more are uncertified.
 """
@@ -20,6 +20,7 @@ from stress_checks import (
     attempt,
     check_answer,
     check_refusal,
+    check_saving,
     check_symmetry,
 )
 from stress_draws import Draw, draw
@@ -58,6 +59,7 @@ def examine(case: Draw, seed: int) -> tuple[Outcome, str]:
         check_refusal(case.problem, case.pilot, error)
         return Outcome.NO_SOLUTION, str(error)
     check_answer(result)
+    check_saving(result)
     if not result.certificate.certified:
         return Outcome.UNCERTIFIED, f"{result.certificate}; {result.run.status}"
     rng, p = np.random.default_rng(seed), case.pilot.p

@@ -1,9 +1,11 @@
 """What must hold of any answer. A check that fails raises `FalseCertificate` or `Mismatch`."""
 
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -169,6 +171,16 @@ def check_symmetry(problem: Estimator, result: Result, order: Any, scales: Any) 
         distance = distance_between(back / outer ** power_of(problem), result.estimate)
         if distance > 1e-3:
             raise Mismatch(f"With its columns moved the estimate differs by {distance:.1e}.")
+
+
+def check_saving(result: Result) -> None:
+    """A saved result comes back the same, and its certificate can be recomputed."""
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(file := Path(folder, "result.npz"))
+        loaded, recomputed = covopt.load(file), covopt.verify(file)
+    same = np.array_equal(loaded.estimate, result.estimate) and loaded.summary() == result.summary()
+    if not same or recomputed.certified != result.certificate.certified:
+        raise Mismatch("Saving and loading changed the result.")
 
 
 def power_of(problem: Estimator) -> int:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from cases import all_cases
 from sklearn.datasets import load_iris
+from stress_draws import draw
 
 import covopt
 from covopt import constraints, pilots, structures
@@ -80,6 +81,12 @@ def test_every_problem_comes_back_whole(case, file, monkeypatch):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_parameters_of_every_kind(name, file, monkeypatch):
     assert_round_trip(covopt.solve(PROBLEMS[name], IRIS), file, monkeypatch)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("graph-banding", 39), ("nearest-correlation", 2)])
+def test_an_iterated_objective_and_held_entries(name, seed, file, monkeypatch):
+    case = draw(name, seed)
+    assert_round_trip(covopt.solve(case.problem, case.pilot), file, monkeypatch)
 
 
 def test_a_tuned_and_repaired_result_with_its_pilot(file, monkeypatch):

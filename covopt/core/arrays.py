@@ -122,11 +122,15 @@ def rounding_level(matrix: Matrix) -> float:
     return 8 * EPS * float(np.linalg.norm(matrix))
 
 
+def meets_floor(matrix: Matrix, floor: float = 0.0) -> bool:
+    """Whether no eigenvalue lies below `floor` by more than rounding."""
+    margin = rounding_level(matrix)
+    return is_positive_definite(matrix, margin - floor) if margin else floor <= 0
+
+
 def floor_deficit(matrix: Matrix, floor: float = 0.0) -> float:
     """How far the least eigenvalue lies below `floor`; zero if it does only by rounding."""
-    if is_positive_definite(matrix, rounding_level(matrix) - floor):
-        return 0.0
-    return max(0.0, floor - least_eigenvalue(matrix))
+    return 0.0 if meets_floor(matrix, floor) else max(0.0, floor - least_eigenvalue(matrix))
 
 
 def gram_of(values: Vector, vectors: Matrix) -> Matrix:
@@ -145,9 +149,7 @@ def shortfall(matrix: Matrix, floor: float) -> Matrix:
 def semidefinite(matrix: Matrix) -> Matrix:
     """The matrix if it is positive semidefinite to rounding, else its projection on that cone."""
     matrix = symmetric_part(matrix)
-    if is_positive_definite(matrix, rounding_level(matrix)):
-        return matrix
-    return matrix + shortfall(matrix, 0.0)
+    return matrix if meets_floor(matrix) else matrix + shortfall(matrix, 0.0)
 
 
 def clipping_level(magnitudes: Array, budget: float) -> float:

@@ -94,11 +94,10 @@ Measures: TypeAlias = tuple[float, float, float]
 
 def _bounds(problem: BoundedProblem[Any], instance: Instance, point: Point) -> Measures:
     """The objective, the lower bound and the infeasibility."""
-    return (
-        problem.objective(instance, point.solution),
-        problem.lower_bound(instance, point),
-        problem.infeasibility(instance, point.solution),
-    )
+    # An objective that is itself found by iteration goes on from where the bound left off.
+    bound = problem.lower_bound(instance, point)
+    objective = problem.objective(instance, point.solution)
+    return objective, bound, problem.infeasibility(instance, point.solution)
 
 
 def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:

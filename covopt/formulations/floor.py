@@ -59,6 +59,10 @@ class FloorProblem(BoundedProblem[Floored]):
         """The multipliers of all declared constraints, given that of the floor under `prox`'s f."""
         return {"floor": multiplier}
 
+    def hints(self, instance: Floored) -> dict[str, Any]:
+        """What the last call of `prox` found that the certificate should start from."""
+        return {}
+
     def feasible_multiplier(self, instance: Floored, point: Point) -> Matrix:
         """The point's multiplier of the floor, moved to where it gives a bound."""
         return semidefinite(point.duals.get("floor", np.zeros_like(instance.matrix)))

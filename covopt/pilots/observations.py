@@ -55,7 +55,7 @@ def observations(data: Any, missing: MissingOrPairwise) -> Table:
     # Rounding gives a constant column a nonzero variance, so compare the values themselves.
     varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
     if constant := table.labels_where(~varies):
-        raise InputError(f"There is no variation in {columns_named(constant)}. Drop them.")
+        raise InputError(f"There is no variation in {columns_named(constant)}. Drop such columns.")
     return table
 
 

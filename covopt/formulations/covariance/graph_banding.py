@@ -102,6 +102,14 @@ class GraphBanding(GroupPenalized[GraphInstance]):
         rest = target - instance.norm.shrink(target, instance.lam)
         return np.where(instance.zeros, target, instance.norm.within(rest, instance.lam))
 
+    def hints(self, instance: GraphInstance) -> dict[str, Any]:
+        return {"half": instance.norm.half} if self.local else {}
+
+    def lower_bound(self, instance: GraphInstance, point: Point) -> float:
+        # With local groups the norm is iterated, so its start must depend on the point alone.
+        instance.norm.half = point.hints.get("half", np.zeros_like(instance.matrix))
+        return super().lower_bound(instance, point)
+
     def interpret(self, instance: GraphInstance, solution: Matrix, point: Point) -> Reading:
         reach = (instance.distances * (solution != 0)).max(axis=1)
         return Reading(solution, details={"bandwidth": int(reach.max()), "bandwidths": reach})

@@ -21,7 +21,7 @@ _MOST_SPLITS = 30
 class NeighborhoodNorm:
     """`distances` is zero for the pairs that are in no group.
 
-    The last V and dual point are kept as the next start, which changes speed and not meaning.
+    The last V, `half`, and the last dual point are kept as the next start.
     """
 
     def __init__(self, distances: Indices, local: bool) -> None:
@@ -33,7 +33,7 @@ class NeighborhoodNorm:
         self._shells: Indices = np.where(self.grouped, shells, chains * depth)
         self._shape = (chains, depth)
         self._counts = self._totals(np.ones((p, p)))
-        self._half, self._dual = np.zeros((p, p)), np.zeros((p, p))
+        self.half, self._dual = np.zeros((p, p)), np.zeros((p, p))
 
     def _totals(self, values: Matrix) -> Matrix:
         size = self._shape[0] * self._shape[1]
@@ -61,7 +61,7 @@ class NeighborhoodNorm:
 
     def shrink(self, target: Matrix, level: float) -> Matrix:
         """argmin ½‖X − target‖² + level·norm(X), by accelerated proximal gradient steps on V."""
-        ahead = half = self._half
+        ahead = half = self.half
         run = 0
         for _ in range(most_iterations(target.size)):
             moved = (target + (ahead - ahead.T)) / 2
@@ -72,7 +72,7 @@ class NeighborhoodNorm:
             run = 0 if inner(step, advance) < 0 else run + 1
             ahead = new + run / (run + 3) * advance
         result = half + half.T + 0.0
-        self._half, self._dual = half, (target - result) / (level or np.inf)
+        self.half, self._dual = half, (target - result) / (level or np.inf)
         return result
 
     def value(self, matrix: Matrix, level: float) -> float:
@@ -83,7 +83,7 @@ class NeighborhoodNorm:
         matrix, least = matrix * self.grouped, np.inf
         symmetric = (matrix + matrix.T) / 2
         for _ in range(_MOST_SPLITS):
-            sizes = np.abs(self._half) + 1e-300
+            sizes = np.abs(self.half) + 1e-300
             split = symmetric * (sizes / (sizes + sizes.T))
             least = min(least, 2 * inner(self._counts, self._pooled(split)))
             if least - inner(self.within(self._dual, 1.0), symmetric) <= 1e-8 * max(least, 1):

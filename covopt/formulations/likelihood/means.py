@@ -82,7 +82,7 @@ def free_mean(pilot: Pilot, zero: bool, groups: Any) -> Mean:
     within = centred.T @ centred / len(rows)
     if flat := np.flatnonzero(within.diagonal() <= 1e-24 * pilot.matrix.diagonal()).tolist():
         named = columns_named(pilot.labels[j] for j in flat)
-        raise InputError(f"There is no variation within the groups in {named}. Drop them.")
+        raise InputError(f"There is no variation within the groups in {named}. Drop such columns.")
     return Mean(within, tuple(names), averages, counts / len(rows), codes)
 
 

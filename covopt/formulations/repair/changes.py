@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt.core.arrays import EPS, Matrix
 from covopt.core.phrases import counted, listing
 from covopt.core.problem import Point, Reading
 from covopt.formulations.floor import Floored, FloorProblem
@@ -45,6 +45,7 @@ class Repair(FloorProblem[Floored]):
         labels, unknown = instance.pilot.labels, instance.pilot.unknown
         before = instance.matrix * instance.units.solution
         change, notes = solution - before, []
+        change[np.abs(change) <= 4 * EPS * np.abs(before)] = 0.0  # from scaling there and back
         if unknown is not None:
             change[unknown] = 0.0
             notes.append(

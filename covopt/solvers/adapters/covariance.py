@@ -52,7 +52,7 @@ def _shrunk(problem: GroupPenalized[Any], instance: GroupInstance) -> Iterator[t
     previous = np.full_like(instance.matrix, np.inf)
     while True:
         solution = problem.unconstrained(instance)
-        yield Point(solution), largest(solution - previous)
+        yield Point(solution, hints=problem.hints(instance)), largest(solution - previous)
         previous = solution
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, floor_deficit, inner, shifted, shortfall
+from covopt.core.arrays import Matrix, inner, meets_floor, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem
@@ -22,12 +22,12 @@ _REFUTE_EVERY = 100
 
 
 def _point(problem: FloorProblem[Any], instance: FloorInstance, X: Matrix, Z: Matrix) -> Point:
-    return Point(X, problem.duals(instance, Z))
+    return Point(X, problem.duals(instance, Z), hints=problem.hints(instance))
 
 
 def _unmoved(problem: FloorProblem[Any], instance: FloorInstance, X: Matrix) -> Attempt | None:
     """The answer if X, which minimises the objective by itself, meets the floor."""
-    if floor_deficit(X, instance.floor):
+    if not meets_floor(X, instance.floor):
         return None
     return Attempt(_point(problem, instance, X, np.zeros_like(X)), "optimal")
 

@@ -75,14 +75,16 @@ def nearest_semidefinite(
     shift = clipping_level(np.maximum(first.values, 0), float(np.trace(matrix)))
     point = at(-shift * (entries.rows == entries.columns), first.values - shift, first.vectors)
     accuracy = max(accuracy, 20 * EPS * largest(first.values))
+    # Single precision will do to the end, if its rounding is small beside the repair.
+    is_coarse = accuracy > 5e-6 and -first.values[0] > 1e-3 * largest(first.values)
     for steps in range(_MOST_STEPS):
         positive = point.values > 0
         factor = point.vectors[:, positive] * np.sqrt(point.values[positive])
         gradient = entries.of_product(factor, factor) - wanted
-        converged = largest(gradient) <= accuracy and point.vectors.dtype == np.float64
+        converged = largest(gradient) <= accuracy and (is_coarse or point.vectors.dtype == float)
         if converged or expired() or inner(matrix, matrix) / 2 - point.theta > most:
             break
-        trial = partial(decompose, rough=steps < 5 and largest(gradient) > 0.02)
+        trial = partial(decompose, rough=steps < 6 and (is_coarse or largest(gradient) > 0.02))
         point = _backtrack(trial, point, gradient, _newton_step(entries, point, gradient))
     return factor @ factor.T, gram_of(-point.values, point.vectors), steps, converged
 
