@@ -20,6 +20,10 @@ def test_random_problems(name):
     assert stress.Outcome.CERTIFIED in {verdict.outcome for verdict in verdicts}
 
 
+def test_a_conic_climb_that_ends_singular():
+    assert stress.judge("mle", 160).outcome not in stress.FAULTS
+
+
 def test_the_counts_are_printed(capsys):
     assert stress.main(["3", "--only", "shift-eigenvalues"]) == 0
     assert capsys.readouterr().out.split()[-8:] == ["all", "3", *"000000"]

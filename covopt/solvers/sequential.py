@@ -47,7 +47,10 @@ def _descend(
 
     feasible, iterations = False, 0
     for _ in range(_MOST_MODELS):
-        attempt = solve_model(problem, problem.expanded_at(instance, current), budget)
+        try:
+            attempt = solve_model(problem, problem.expanded_at(instance, current), budget)
+        except np.linalg.LinAlgError:  # a likelihood without a maximum leads there
+            return Attempt(None, "failed (the matrix became singular)", iterations)
         iterations += attempt.iterations
         if attempt.point is None:
             return attempt

@@ -223,10 +223,12 @@ def _judge(
     """Restore the point and certify it, after its way to the user's units and back."""
     if attempt.point is None or not np.isfinite(attempt.point.solution).all():
         return None
-    # The copy, where one is made, is of a pilot that needed no change.
-    solution = scaled = np.require(problem.restore(instance, attempt.point.solution), float, "W")
+    restored = np.require(problem.restore(instance, attempt.point.solution), float, "W")
+    # It is overwritten and handed out, so it must not be a part of the data.
+    is_data = np.may_share_memory(restored, instance.matrix)
+    solution = scaled = restored.copy() if is_data else restored
     if not is_one(instance.units.solution):
         solution = scaled * instance.units.solution
-        scaled = solution / instance.units.solution
+        np.divide(solution, instance.units.solution, out=scaled)
     returned = replace(attempt.point, solution=scaled)
     return _Judged(attempt, returned, solution, certify(problem, instance, returned, tol))
