@@ -20,6 +20,8 @@ def row(job, race):
     if hasattr(ours, "certificate") and not ours.certificate.certified:
         raise RuntimeError(f"{job}, {race.case}: {ours.certificate}")
     theirs, accurate = race.rival(ours)
+    if theirs is None:
+        return f"| {job} | {race.case} | {seconds:.3g} | {race.peer} | fails | no | | |"
     missed = "" if theirs / seconds >= race.target else ", **missed**"
     return (
         f"| {job} | {race.case} | {seconds:.3g} | {race.peer} | {theirs:.3g} | "

@@ -19,12 +19,12 @@ SEED = 1
 
 
 class Race(NamedTuple):
-    """`rival(ours)` gives the peer's seconds, and whether its answer is as accurate."""
+    """`rival(ours)` gives the peer's seconds (None if it fails), and whether it is as accurate."""
 
     case: str
     ours: Callable[[], Any]
     peer: str
-    rival: Callable[[Any], tuple[float, bool | None]]
+    rival: Callable[[Any], tuple[float | None, bool | None]]
     target: float
 
 
@@ -125,7 +125,10 @@ def _regressions(problem, fit):
         lam = pilot.rate("")
 
         def rival(ours, A=pilot.matrix, lam=lam):
-            seconds, output = timed(lambda: fit(A, np.array([lam])))
+            try:
+                seconds, output = timed(lambda: fit(A, np.array([lam])))
+            except RuntimeError:  # it gives up on its own
+                return None, False
             return seconds, ours.certify(np.eye(len(A)) - output["beta"][0].T).certified
 
         yield Race(case, solving(problem(lam), pilot), "pyhuge", rival, 2)

@@ -9,14 +9,14 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 
-def timed(call: Callable[[], Any], budget: float = 2.0) -> tuple[float, Any]:
+def timed(call: Callable[[], Any], budget: float = 2.0, threads: int = 1) -> tuple[float, Any]:
     """The median seconds of up to 7 calls within the budget, and the last call's value.
 
     A call that fits the budget is first run untimed, so that compilation is left out.
     """
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     seconds: list[float] = []
-    with threadpool_limits(1):
+    with threadpool_limits(threads):
         while len(seconds) < 8 and sum(seconds) < budget:
             started = time.perf_counter()
             value = call()

@@ -29,6 +29,8 @@ from covopt.solvers.native.splitting import douglas_rachford
 _SLACK = 1e-8
 # Constraints and entries within these shares of their bound join the working set.
 _NEARLY_TIGHT, _NEARLY_PRICED = 0.95, 0.7
+# Splitting ends when a round changes less than this share of the nonzero and tight entries.
+_SETTLED = 0.01
 
 
 def _apply(matrix: Matrix, symmetric: Matrix) -> Matrix:
@@ -50,10 +52,16 @@ def solve_by_working_set(
             return solution, dual, steps, True
         rows |= residual >= _NEARLY_TIGHT * lam
         # With an unknown for each constraint, the restricted program is feasible if the whole is.
-        columns |= rows | (price >= _NEARLY_PRICED)
+        columns |= rows
+        columns |= price >= max(_NEARLY_PRICED, _cutoff(price[~columns], int(rows.sum())))
         solution, dual, taken = _solve_restricted(matrix, lam, rows, columns, expired)
         steps += max(taken, 1)
     return solution, dual, steps, False
+
+
+def _cutoff(values: Array, count: int) -> float:
+    """The level that about `count` of the values reach."""
+    return float(np.partition(values, -count)[-count]) if count < len(values) else 0.0
 
 
 def _rough_solution(
@@ -62,33 +70,35 @@ def _rough_solution(
     """Restarted Halpern iteration of the Peaceman-Rachford map on the pair (W, s·L(W)).
 
     L is diagonal in A's eigenbasis, so projecting on its graph takes a few matrix products.
+    Only the pattern is used, so single precision will do.
     """
-    values, vectors = np.linalg.eigh(matrix)
-    stretch, pull, identity = 2.0, 10.0, np.eye(len(matrix))
-    spectrum = stretch * (values + values[:, None]) / 2
+    values, vectors = (part.astype(np.float32) for part in np.linalg.eigh(matrix))
+    stretch, pull, identity = 2.0, 10.0, np.eye(len(matrix), dtype=np.float32)
+    stretched = (stretch * matrix).astype(np.float32)
+    damping = 1 / (1 + (stretch * (values + values[:, None]) / 2) ** 2)
+    lowest, highest = stretch * (identity - np.float32(lam)), stretch * (identity + np.float32(lam))
 
     def sweep(state: Array) -> tuple[Array, Matrix, Matrix]:
-        rotated = vectors.T @ state @ vectors
-        nearest = (rotated[0] + spectrum * rotated[1]) / (1 + spectrum**2)
-        nearest = symmetric_part(vectors @ nearest @ vectors.T)
-        on_graph = np.array([nearest, stretch * symmetric_part(matrix @ nearest)])
+        pulled = state[0] + symmetric_part(stretched @ state[1])
+        nearest = symmetric_part(vectors @ (damping * (vectors.T @ pulled @ vectors)) @ vectors.T)
+        on_graph = np.array([nearest, symmetric_part(stretched @ nearest)])
         mirrored = 2 * on_graph - state
         sparse = soft_threshold(mirrored[0], 1 / pull)
-        bounded = np.clip(mirrored[1], stretch * (identity - lam), stretch * (identity + lam))
+        bounded = np.minimum(np.maximum(mirrored[1], lowest), highest)
         return np.array([sparse, bounded]) - on_graph, sparse, bounded - mirrored[1]
 
-    state = np.zeros((2, *matrix.shape))
+    state, pattern = np.zeros((2, *matrix.shape), np.float32), np.zeros((2, *matrix.shape), bool)
     for length in np.ceil(np.geomspace(0.1, 1.5, 12) * min(len(matrix), 200)).astype(int):
         anchor = state
-        for k in range(1, length + 1):
+        for k in range(1, int(length) + 1):
             state = (anchor + k * (state + 2 * sweep(state)[0])) / (k + 1)
             if expired():
                 break
         step, solution, excess = sweep(state)
-        state = state + step
-        if expired():
+        state, before, pattern = state + step, pattern, np.array([solution != 0, excess != 0])
+        if expired() or (before != pattern).sum() < _SETTLED * pattern.sum():
             break
-    return solution, pull * stretch * excess
+    return solution.astype(float), pull * stretch * excess.astype(float)
 
 
 def _solve_restricted(
