@@ -119,3 +119,12 @@ def test_large_repairs_start_in_single_precision_and_end_in_double(noise):
     newton = covopt.solve(covopt.NearestCorrelation(), matrix)
     splitting = covopt.solve(covopt.NearestCorrelation(weights=np.ones(160)), matrix, tol=1e-9)
     np.testing.assert_allclose(newton.estimate, splitting.estimate, atol=1e-5)
+
+
+@pytest.mark.parametrize("problem", [covopt.NearestCorrelation(), covopt.PdThreshold(0.1)])
+def test_single_precision_steps_leave_the_entries_accurate(problem, monkeypatch):
+    pilot = covopt.Pilot(invalid_correlation(160))
+    quick = covopt.solve(problem, pilot)
+    monkeypatch.setattr(covopt.core.arrays, "SINGLE_PAYS_FROM", 10**6)
+    exact = covopt.solve(problem, pilot, tol=1e-10)
+    assert 0 < np.abs(quick.estimate - exact.estimate).max() < 1e-5

@@ -1,12 +1,15 @@
 """Memory limits, stalled solvers, and compiling once along a path."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from inputs import chain, invalid_correlation
 from sklearn.datasets import load_wine
 
 import covopt
@@ -96,6 +99,35 @@ def test_but_not_if_it_would_not_fit(stalling, one_gigabyte):
     with pytest.warns(covopt.UncertifiedWarning):
         result = covopt.solve(covopt.GraphicalLasso(0.1), covopt.Pilot(np.eye(600), n=10))
     assert "No conic solver was tried" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("norm", "solver"), [("frobenius", "scs"), ("max", "clarabel")])
+def test_auto_turns_to_clarabel_where_scs_is_slow(norm, solver):
+    problem = covopt.NearestPsd(norm).subject_to(least=lambda X: X >= -0.05)
+    result = covopt.solve(problem, invalid_correlation(24))
+    assert (result.solver, result.certificate.certified) == (solver, True)
+
+
+@pytest.mark.parametrize("solver", ["native", "clarabel", "scs", "highs"])
+@pytest.mark.parametrize("kind", [covopt.Clime, covopt.DantzigSelector])
+def test_out_of_time_is_not_taken_for_no_solution(kind, solver):
+    with pytest.warns(covopt.UncertifiedWarning):
+        result = covopt.solve(kind(0.05), chain(120, 60), solver=solver, time_limit=1e-9)
+    assert result.solution.shape == (60, 60)
+    assert result.certificate.lower_bound <= covopt.solve(kind(0.05), chain(120, 60)).objective
+
+
+def test_a_read_only_installation(tmp_path):
+    """A file stands where numba would make its folder, which stops even the superuser."""
+    package = Path(covopt.__file__).parent
+    shutil.copytree(package, tmp_path / "covopt", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in {source.parent for source in tmp_path.rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    code = "import covopt, numpy; print(covopt.pilots.huber(numpy.eye(5, 3)).p, covopt.__file__)"
+    homeless = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "covopt" / "py.typed"))
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=tmp_path, env=homeless, capture_output=True, text=True)
+    assert done.stdout.startswith(f"3 {tmp_path}"), done.stderr
 
 
 @dataclass(frozen=True)

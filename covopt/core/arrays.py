@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
 
 EPS = float(np.finfo(np.float64).eps)
+SINGLE_PAYS_FROM = 150
 
 
 def symmetric_part(matrix: Matrix) -> Matrix:
@@ -88,7 +89,7 @@ def times_sparse(symmetric: Matrix, other: Matrix) -> Matrix:
     """symmetric @ other, skipping the zeros of `other` where that pays."""
     if len(other) >= 200:
         rows, columns = nonzero_places(other)
-        if len(rows) <= 0.03 * other.size:
+        if len(rows) <= 0.08 * other.size:
             entries = other[rows, columns], (columns, rows)
             product: Matrix = scipy.sparse.csr_array(entries, other.shape[::-1]) @ symmetric
             return product.T
@@ -140,9 +141,18 @@ def gram_of(values: Vector, vectors: Matrix) -> Matrix:
     return factor @ factor.T
 
 
-def shortfall(matrix: Matrix, floor: float) -> Matrix:
+def eigenpairs(matrix: Matrix, rough: bool = False) -> tuple[Vector, Matrix]:
+    """Of a symmetric matrix. If `rough` and large, the vectors come in single precision, sooner."""
+    if not (rough and len(matrix) >= SINGLE_PAYS_FROM):
+        return np.linalg.eigh(matrix)
+    options = {"driver": "evd", "overwrite_a": True, "check_finite": False}
+    values, vectors = scipy.linalg.eigh(matrix.astype(np.float32).T, **options)
+    return values.astype(float), vectors
+
+
+def shortfall(matrix: Matrix, floor: float, rough: bool = False) -> Matrix:
     """(floor·I − matrix)₊: adding it clips the eigenvalues of `matrix` at `floor`."""
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = eigenpairs(matrix, rough)
     return gram_of(floor - values, vectors)
 
 

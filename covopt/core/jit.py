@@ -3,6 +3,7 @@
 Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -19,7 +20,10 @@ def kernel(function: F) -> F:
     The cache watches only the entry point's own file. An installation renews that file; after an
     edit to a part that lives in another, run the tests, which discard what is stale.
     """
-    return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def part(function: F) -> F:

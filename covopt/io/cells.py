@@ -110,14 +110,15 @@ def _parsed(content: Any, decimal: str) -> tuple[Matrix, Mask, Mask]:
     """The values, where the words are, and which cells are not blank."""
     values = np.full(content.size, np.nan)
     words, filled = np.zeros(content.size, bool), np.ones(content.size, bool)
-    marks = _TO_POINT[decimal]
+    marks, is_point = _TO_POINT[decimal], decimal == "."
     for k, cell in enumerate(content.flat):
         if not isinstance(cell, str):
             values[k], filled[k] = cell, cell is not None
             continue
+        plain = cell if is_point and cell.isascii() else cell.translate(marks)
         try:
             # float() would take the ID 3_1 for 31.
-            values[k] = float(cell.translate(marks).replace("_", "x"))
+            values[k] = float(plain.replace("_", "x"))
         except ValueError:
             text = cell.strip().lower()
             words[k], filled[k] = text not in _MISSING, text != ""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from covopt.core import registry
+from covopt.core.arrays import Array
 from covopt.core.certificate import has_closed_form
 from covopt.core.conic import ConicForm
 from covopt.core.instance import Instance
@@ -55,7 +56,9 @@ class ConicSolver(Solver):
             attempts.append(self._solve_once(problem, part, budget, template))
             if attempts[-1].point is None:
                 return attempts[-1]
-        return _rounded(_side_by_side(attempts))
+            if budget.expired():
+                break
+        return _rounded(attempts[0] if part is instance else _side_by_side(attempts, instance.p))
 
     def _solve_once(
         self,
@@ -111,15 +114,19 @@ def too_large(problem: Problem[Any], instance: Instance) -> str | None:
     return None if fits(needed) else f"it needs at least {shortage(needed)}"
 
 
-def _side_by_side(attempts: list[Attempt]) -> Attempt:
-    if len(attempts) == 1:
-        return attempts[0]
+def _side_by_side(attempts: list[Attempt], p: int) -> Attempt:
+    """Blocks of columns, with zeros for those that there was no time for."""
     points = [attempt.point for attempt in attempts if attempt.point]
+    missing = p - sum(point.solution.shape[1] for point in points)
+
+    def joined(blocks: list[Array]) -> Array:
+        return np.hstack([*blocks, np.zeros((*blocks[0].shape[:-1], missing))])
+
     names = set.intersection(*(set(point.duals) for point in points))
-    duals = {name: np.hstack([point.duals[name] for point in points]) for name in names}
+    duals = {name: joined([point.duals[name] for point in points]) for name in names}
     status = next((a.status for a in attempts if a.status != "optimal"), "optimal")
-    joined = Point(np.hstack([point.solution for point in points]), duals)
-    return Attempt(joined, status, sum(attempt.iterations for attempt in attempts))
+    whole = Point(joined([point.solution for point in points]), duals)
+    return Attempt(whole, "time limit" if missing else status, sum(a.iterations for a in attempts))
 
 
 def _rounded(attempt: Attempt) -> Attempt:
@@ -188,6 +195,22 @@ class Scs(ConicSolver):
 class _CarefulScs(Scs):
     # Its tolerances are relative to the largest entry, which the certificate's are not.
     slack = 0.5
+
+
+class BriefScs(Scs):
+    """It gives up after about the time that Clarabel would take."""
+
+    def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
+        return {**super().options(accuracy, seconds), "max_iters": 2500}
+
+    def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
+        attempt = super().solve(problem, instance, budget)
+        # An unfinished point may close the gap and still have the wrong zeros.
+        is_final = attempt.status == "optimal" or attempt.conflict or budget.expired()
+        return attempt if is_final else Attempt(None, "iteration limit", attempt.iterations)
+
+    def second_try(self) -> Solver | None:
+        return None
 
 
 @registry.solvers.register("highs")

@@ -6,20 +6,33 @@ from covopt.core import registry
 from covopt.core.errors import DeclinedError, InputError
 from covopt.core.instance import Instance
 from covopt.core.phrases import choices_for
-from covopt.core.problem import Problem
+from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Solver
-from covopt.solvers.conic import Clarabel, ConicSolver, Highs, Scs, first_form, installed, too_large
+from covopt.solvers.conic import (
+    BriefScs,
+    Clarabel,
+    ConicSolver,
+    Highs,
+    Scs,
+    first_form,
+    installed,
+    too_large,
+)
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
 from covopt.solvers.footprint import footprint
 
-# Clarabel factors a dense block of side²/2 rows for each semidefinite cone.
-LARGEST_CLARABEL_CONE = 50
+# Clarabel factors a dense block of side²/2 rows for each semidefinite cone. Between these sides
+# SCS is as a rule 3 to 10 times faster, but on nearly linear problems 3 to 15 times slower.
+_CLARABEL_FIRST, _CLARABEL_AT_ALL = 16, 50
 
 
 class Choice(NamedTuple):
+    """`backup` takes over if the solver gives no certified answer."""
+
     name: str
     solver: Solver
     reason: str
+    backup: "Choice | None" = None
 
 
 def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
@@ -27,7 +40,8 @@ def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
 
     1. native, if there is an algorithm and the declaration was neither extended nor overridden;
     2. HiGHS, for a linear program;
-    3. Clarabel, if no semidefinite cone has more than 50 rows;
+    3. Clarabel, if no semidefinite cone has more than 50 rows, after a brief try of SCS if one has
+       more than 16;
     4. SCS.
     """
     native, algorithm = NativeSolver(), algorithm_for(problem)
@@ -60,8 +74,13 @@ def conic_choice(problem: Problem[Any], instance: Instance, occasion: str) -> Ch
     solver: ConicSolver
     if conic.is_linear():
         solver, why = Highs(), "a linear program"
-    elif side <= LARGEST_CLARABEL_CONE and not Clarabel().objection(conic):
+    elif side <= _CLARABEL_AT_ALL and not Clarabel().objection(conic):
         solver, why = Clarabel(), "small enough for an interior-point method"
+        # A likelihood's search would pass over the starts on which SCS gives up.
+        if side > _CLARABEL_FIRST and not isinstance(problem, SmoothProblem):
+            backup = Choice("clarabel", solver, f"auto: SCS was slow to converge, {occasion}")
+            reason = f"auto: a semidefinite cone with {side} rows, {occasion}"
+            return Choice("scs", BriefScs(), reason, backup)
     else:
         solver, why = Scs(), f"a semidefinite cone with {side} rows" if side else "a large problem"
     name = registry.solvers.name_of(type(solver))

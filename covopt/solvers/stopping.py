@@ -20,7 +20,7 @@ def until_converged(
 
     The residual vouches for the entries, but says little about the gap.
     """
-    accuracy = min(budget.tol, 1e-6)
+    accuracy = min(budget.tol, 1e-6) * max(1, instance.p / 20)  # it sums over all entries
     for count, (point, residual) in enumerate(iterates, start=1):
         converged = False
         if residual <= accuracy:

@@ -139,7 +139,7 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
         instance = problem.prepare(pilot)
         choice = select(problem, instance, solver)
     started = time.perf_counter()
-    judged = _best_try(problem, instance, choice, budget)
+    choice, judged = _with_backup(problem, instance, choice, budget)
     notes: tuple[str, ...] = ()
     if solver == "auto" and choice.name == "native" and not judged.certificate.certified:
         choice, judged, notes = _after_stall(problem, instance, budget, choice, judged, started)
@@ -158,6 +158,19 @@ class _Judged(NamedTuple):
 
     def error(self) -> float:
         return max(self.certificate.relative_gap, self.certificate.infeasibility)
+
+
+def _with_backup(
+    problem: Problem[Any], instance: Instance, choice: Choice, budget: Budget
+) -> tuple[Choice, _Judged]:
+    """The answer, and whose it is."""
+    if choice.backup:
+        with contextlib.suppress(SolverError):
+            judged = _best_try(problem, instance, choice, budget)
+            if judged.certificate.certified or budget.expired():
+                return choice, judged
+        choice = choice.backup
+    return choice, _best_try(problem, instance, choice, budget)
 
 
 def _best_try(problem: Problem[Any], instance: Instance, choice: Choice, budget: Budget) -> _Judged:
@@ -211,7 +224,7 @@ def _after_stall(
     patience = max(_LEAST_PATIENCE, 3 * (time.perf_counter() - started))
     budget = replace(budget, deadline=min(budget.deadline, time.monotonic() + patience))
     with contextlib.suppress(SolverError):
-        second = _best_try(problem, instance, conic, budget)
+        conic, second = _with_backup(problem, instance, conic, budget)
         if second.error() < miss.error():
             return conic, second, (f"{stalled} This answer is by {conic.name}.",)
     return native, miss, (f"{stalled} The solver {conic.name} did no better.",)

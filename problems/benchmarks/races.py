@@ -282,17 +282,16 @@ def huber():
 
 
 def own_constraints():
-    for p, solver in ((20, "CLARABEL"), (100, "SCS")):
+    for p in (20, 100):
         _, pilot = sampled("chain", p, 2 * p)
 
-        def by_hand(tolerance, A=pilot.matrix, p=p, solver=solver):
+        def by_hand(tolerance, A=pilot.matrix, p=p):
             def once():
                 W = cp.Variable((p, p), symmetric=True)
                 penalty = 0.1 * cp.sum(cp.abs(cp.multiply(1 - np.eye(p), W)))
                 loss = cp.sum(cp.multiply(A, W)) - cp.log_det(W) + penalty
-                names = {"SCS": ("eps_abs", "eps_rel"), "CLARABEL": ("tol_gap_rel", "tol_feas")}
                 program = cp.Problem(cp.Minimize(loss), [cp.upper_tri(W) <= 0])
-                program.solve(solver, **dict.fromkeys(names[solver], tolerance))
+                program.solve("SCS", eps_abs=tolerance, eps_rel=tolerance)
                 return W.value
 
             return timed(once)

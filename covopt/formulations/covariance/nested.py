@@ -49,10 +49,9 @@ class NestedNorm:
         import cvxpy as cp
 
         count = entries.size
-        weights = np.tri(count) if self.weights is None else self.weights
-        return sum(
-            cp.norm(cp.multiply(weights[k, : k + 1], entries[: k + 1])) for k in range(count)
-        )
+        weights = np.tri(count) if self.weights is None else np.tril(self.weights[:count, :count])
+        copies = np.ones((count, 1)) @ cp.reshape(entries, (1, count), order="C")
+        return cp.sum(cp.norm(cp.multiply(weights, copies), axis=1))
 
     def shrink(self, rows: Matrix, level: float, accuracy: float = 1e-9) -> Shrunk:
         """argmin ½‖x − y‖² + level·P(x) for each row y."""

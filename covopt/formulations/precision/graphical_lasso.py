@@ -129,7 +129,8 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         # shrink the copy instead, which keeps it well scaled; an infinite one forces a zero.
         copy = cp.Variable(instance.matrix.shape)
         levels = instance.barred(instance.penalty)
-        penalty = cp.sum(cp.abs(cp.multiply(np.minimum(levels, 1.0), copy)))
+        costs = np.where(levels > 0, np.minimum(levels, 1.0), 1.0)
+        penalty = cp.sum(cp.multiply(costs, cp.abs(cp.multiply(np.sign(levels), copy))))
         objective = cp.sum(cp.multiply(instance.matrix, W)) - cp.log_det(W) + penalty
         difference = W - cp.multiply(1 / np.maximum(levels, 1.0), copy)
         return Declaration(W, objective, {"sparsity": difference == 0})

@@ -106,6 +106,13 @@ class RegressionProblem(BoundedProblem[Regressions]):
     def infeasibility(self, instance: Regressions, solution: Matrix) -> float:
         return largest(solution.diagonal() - 1)
 
+    def restore(self, instance: Regressions, solution: Matrix) -> Matrix:
+        """A unit diagonal. An unfinished column of zeros would otherwise pass for an exact fit."""
+        if (solution.diagonal() != 1).any():
+            solution = solution.copy()
+            np.fill_diagonal(solution, 1.0)
+        return solution
+
     def refute(self, instance: Regressions, ray: Array) -> None:
         """A solution that fits a column exactly gives it an infinite precision."""
         exact = np.flatnonzero(instance.variances(ray) < SINGULAR)

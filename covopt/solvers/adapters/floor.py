@@ -39,17 +39,23 @@ def solve_by_splitting(
     start = problem.unconstrained(instance)
     if unmoved := _unmoved(problem, instance, start):
         return unmoved
-    return until_converged(problem, instance, budget, _split(problem, instance, start))
+    return until_converged(
+        problem, instance, budget, _split(problem, instance, start, budget.start)
+    )
 
 
 def _split(
-    problem: FloorProblem[Any], instance: FloorInstance, start: Matrix
+    problem: FloorProblem[Any], instance: FloorInstance, start: Matrix, earlier: Point | None
 ) -> Iterator[tuple[Point, float]]:
+    residual, noise = np.inf, 1e-5 * float(np.linalg.norm(start))
+    pull = problem.typical_curvature(instance)
+    state = earlier.solution - earlier.duals.get("floor", 0.0) / pull if earlier else None
     iterates = douglas_rachford(
         lambda target, pull: problem.prox(instance, target, pull),
-        lambda state: shortfall(state, instance.floor),
+        lambda state: shortfall(state, instance.floor, rough=residual > noise),
         start,
-        problem.typical_curvature(instance),
+        pull,
+        state,
         by_pace=True,
     )
     for count, (solution, multiplier, residual) in enumerate(iterates, start=1):

@@ -14,7 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Mask, Matrix, Vector, clipping_level, gram_of, inner, largest
+from covopt.core.arrays import (
+    EPS,
+    SINGLE_PAYS_FROM,
+    Mask,
+    Matrix,
+    Vector,
+    clipping_level,
+    eigenpairs,
+    gram_of,
+    inner,
+    largest,
+)
 
 _MOST_STEPS = 200
 
@@ -25,8 +36,6 @@ class Entries:
     def __init__(self, held: Mask) -> None:
         self.p = len(held)
         self.rows, self.columns = np.divmod(np.flatnonzero(held), self.p)
-        # Early decompositions and all Newton steps need few digits, and get cheaper without them.
-        self.fast_precision: Any = np.float32 if self.p >= 150 else np.float64
         self._mirror = np.argsort(self.columns, kind="stable")
         self._starts = np.searchsorted(self.rows, np.arange(self.p + 1))
 
@@ -65,10 +74,9 @@ def nearest_semidefinite(
         return Spectrum(y, values, vectors, inner(positive, positive) / 2 - inner(y, wanted))
 
     def decompose(y: Vector, rough: bool) -> Spectrum:
-        moved = matrix.astype(entries.fast_precision if rough else np.float64)
+        moved = matrix.copy()
         moved[entries.rows, entries.columns] += y
-        values, vectors = scipy.linalg.eigh(moved.T, driver="evd", check_finite=False)
-        return at(y, values.astype(np.float64), vectors)
+        return at(y, *eigenpairs(moved, rough))
 
     # A multiple of I leaves the eigenvectors alone, so the best one is a free first step.
     first = decompose(np.zeros_like(wanted), rough=True)
@@ -85,27 +93,31 @@ def nearest_semidefinite(
         if converged or expired() or inner(matrix, matrix) / 2 - point.theta > most:
             break
         trial = partial(decompose, rough=steps < 6 and (is_coarse or largest(gradient) > 0.02))
-        point = _backtrack(trial, point, gradient, _newton_step(entries, point, gradient))
+        point = _backtrack(trial, point, gradient, _newton_step(entries, point, gradient, accuracy))
     return factor @ factor.T, gram_of(-point.values, point.vectors), steps, converged
 
 
-def _newton_step(entries: Entries, point: Spectrum, gradient: Vector) -> Vector:
+def _newton_step(entries: Entries, point: Spectrum, gradient: Vector, goal: float) -> Vector:
     """Conjugate gradients on the generalised Hessian, to an accuracy that keeps the rate fast."""
     size = largest(gradient)
-    hessian, damping = _hessian(entries, point), 1e-5 * min(size, 0.1)
-    operator = scipy.sparse.linalg.LinearOperator(
-        (len(gradient),) * 2, lambda h: hessian(h) + damping * h, dtype=float
-    )
-    accuracy = float(np.clip(size / 10, 1e-3, 1e-2))
-    step: Vector = scipy.sparse.linalg.cg(operator, -gradient, rtol=accuracy, maxiter=200)[0]
+    (hessian, diagonal), damping = _hessian(entries, point), 1e-5 * min(size, 0.1)
+    operator = partial(scipy.sparse.linalg.LinearOperator, (len(gradient),) * 2, dtype=float)
+    step: Vector = scipy.sparse.linalg.cg(
+        operator(lambda h: hessian(h) + damping * h),
+        -gradient,
+        rtol=float(np.clip(max(size, goal / size) / 2, 1e-3, 0.1)),
+        maxiter=200,
+        M=operator(lambda h: h / np.maximum(diagonal, 1e-3)),
+    )[0]
     return step
 
 
-def _hessian(entries: Entries, point: Spectrum) -> Callable[[Vector], Vector]:
-    """H ↦ V(Ω ∘ VᵀHV)Vᵀ on the held entries, where Ω holds the divided differences of (·)₊.
+def _hessian(entries: Entries, point: Spectrum) -> tuple[Callable[[Vector], Vector], Vector]:
+    """H ↦ V(Ω ∘ VᵀHV)Vᵀ on the held entries, and about its diagonal (Borsdorf and Higham 2010).
 
-    Ω is zero between negative eigenvalues and one between positive ones. So only the eigenvectors
-    of the rarer sign need columns, through the complement 1 − Ω if those are the negative ones.
+    Ω holds the divided differences of (·)₊: zero between negative eigenvalues and one between
+    positive ones. So only the eigenvectors of the rarer sign need columns, through the complement
+    1 − Ω if those are the negative ones.
     """
     positive = point.values > 0
     use_complement = 2 * np.count_nonzero(positive) > len(positive)
@@ -113,7 +125,7 @@ def _hessian(entries: Entries, point: Spectrum) -> Callable[[Vector], Vector]:
     magnitudes = np.abs(point.values)
     omega = 2 * magnitudes[rare] / (magnitudes[rare] + magnitudes[:, None] + 1e-300)
     omega[rare] = 1.0
-    precision = entries.fast_precision
+    precision = np.float32 if entries.p >= SINGLE_PAYS_FROM else float  # a step needs few digits
     vectors, omega = point.vectors.astype(precision), omega.astype(precision)
     basis = np.ascontiguousarray(vectors[:, rare])
 
@@ -122,7 +134,8 @@ def _hessian(entries: Entries, point: Spectrum) -> Callable[[Vector], Vector]:
         image = entries.of_product(vectors @ (omega * rotated), basis)
         return h - image if use_complement else image
 
-    return apply
+    diagonal = entries.of_product(vectors**2 @ omega, basis**2)
+    return apply, 1 - diagonal if use_complement else diagonal
 
 
 def _backtrack(

@@ -87,7 +87,8 @@ def _rough_solution(
         bounded = np.minimum(np.maximum(mirrored[1], lowest), highest)
         return np.array([sparse, bounded]) - on_graph, sparse, bounded - mirrored[1]
 
-    state, pattern = np.zeros((2, *matrix.shape), np.float32), np.zeros((2, *matrix.shape), bool)
+    state: Array = np.zeros((2, *matrix.shape), np.float32)
+    pattern = state != 0
     for length in np.ceil(np.geomspace(0.1, 1.5, 12) * min(len(matrix), 200)).astype(int):
         anchor = state
         for k in range(1, int(length) + 1):
