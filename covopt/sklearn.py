@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -120,6 +121,31 @@ class CertifiedCovariance(EmpiricalCovariance):  # type: ignore[misc]
     def get_precision(self) -> Matrix:
         check_is_fitted(self)
         return self.precision_
+
+    def score(self, X_test: Any, y: Any = None) -> float:
+        """The mean Gaussian log-likelihood of the rows, each on the columns that it has."""
+        distances, constants = self._row_terms(X_test)
+        return -float(np.mean(distances + constants)) / 2
+
+    def mahalanobis(self, X: Any) -> Vector:
+        """The squared distance of each row from `location_`, on the columns that it has."""
+        return self._row_terms(X)[0]
+
+    def _row_terms(self, X: Any) -> tuple[Vector, Vector]:
+        """xᵀΣ⁻¹x and log det 2πΣ for each row."""
+        check_is_fitted(self)
+        finite = "allow-nan" if self._takes_missing() else True
+        rows = validate_data(self, X, reset=False, ensure_all_finite=finite) - self.location_
+        distances, constants = np.zeros((2, len(rows)))
+        patterns = np.unique(np.packbits(np.isnan(rows), axis=1), return_inverse=True, axis=0)[1]
+        for pattern in np.unique(patterns):
+            members = np.flatnonzero(patterns == pattern)
+            seen = ~np.isnan(rows[members[0]])
+            root = np.linalg.cholesky(self.covariance_[np.ix_(seen, seen)])
+            whitened = scipy.linalg.solve_triangular(root, rows[members][:, seen].T, lower=True)
+            distances[members] = (whitened**2).sum(axis=0)
+            constants[members] = np.log(2 * np.pi * root.diagonal() ** 2).sum()
+        return distances, constants
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params: dict[str, Any] = super().get_params(deep=False)

@@ -7,15 +7,6 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
-def pytest_configure():
-    """Discard compiled kernels that are older than a file from which they may take parts."""
-    native = Path(__file__).parents[1] / "covopt" / "solvers" / "native"
-    edited = max(source.stat().st_mtime for source in native.rglob("*.py"))
-    for index in native.rglob("*.nbi"):
-        if index.stat().st_mtime < edited:
-            index.unlink(missing_ok=True)
-
-
 @pytest.fixture(scope="session")
 def data_folder():
     """Public data sets that are not part of the project; the tests that need them skip."""

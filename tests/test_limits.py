@@ -25,7 +25,9 @@ WINE = load_wine().data[:, :7]
 @pytest.fixture
 def one_gigabyte(monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda: 1e9)
-    monkeypatch.setattr(cp.Problem, "solve", lambda *_, **__: pytest.fail("it was attempted"))
+    monkeypatch.setattr(
+        cp.Problem, "get_problem_data", lambda *_, **__: pytest.fail("it was attempted")
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,16 @@ def test_a_table_too_wide_for_its_matrix(pilot, one_gigabyte):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [(covopt.PdThreshold(0.1), "Splitting"), (covopt.Mle(structures.toeplitz(600)), "mle with")],
+)
+def test_a_native_solve_that_would_not_fit(problem, cause, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 7e7)
+    with pytest.raises(covopt.InputError, match=f"{cause}.* GB of memory"):
+        covopt.solve(problem, covopt.Pilot(invalid_correlation(600), n=1000))
+
+
 def test_under_a_real_cap():
     script = """if True:
         import resource, numpy, psutil, cvxpy, covopt
@@ -153,16 +165,16 @@ class Bent(covopt.Problem):
     ids=["priced", "residual", "bent"],
 )
 def test_a_path_compiles_once(problem, most_programs, solver, monkeypatch):
-    values, programs, solve = [0.4, 0.3, 0.2, 0.15, 0.1, 0.05], [], cp.Problem.solve
+    values, programs, solve = [0.4, 0.3, 0.2, 0.15, 0.1, 0.05], [], cp.Problem.get_problem_data
     cold = [covopt.solve(replace(problem, lam=lam), WINE, solver=solver) for lam in values]
 
     def counted(program, *arguments, **options):
         programs.append(program)
         return solve(program, *arguments, **options)
 
-    monkeypatch.setattr(cp.Problem, "solve", counted)
+    monkeypatch.setattr(cp.Problem, "get_problem_data", counted)
     path = covopt.path(problem, WINE, values=values, solver=solver)
-    assert len(set(map(id, programs))) <= most_programs
+    assert 0 < len(set(map(id, programs))) <= most_programs
     for warm, alone in zip(path, cold, strict=True):
         assert warm.objective == pytest.approx(alone.objective, rel=1e-6)
         assert warm.certify(warm.solution).certified

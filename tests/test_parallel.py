@@ -113,3 +113,16 @@ def test_progress_bar_and_ctrl_c(tmp_path, jobs):
         process.kill()
         os.close(screen)
         os.close(terminal)
+
+
+def test_overlapping_runs_give_the_threads_back(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    with joblib.parallel_config(backend="threading"):
+        first, second = (Workers(2).map(abs, [1, 2], "") for _ in range(2))
+        assert (next(first), next(second), list(first), list(second)) == (1, 1, [2], [2])
+    assert os.environ["OMP_NUM_THREADS"] == "4"
+
+
+def test_a_backend_that_cannot_stream():
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert list(Workers(2).map(abs, [-1, -2], "")) == [1, 2]

@@ -186,3 +186,14 @@ def test_scikit_learn_is_loaded_on_first_use():
         "assert not hasattr(covopt, 'skl'); print(covopt.sklearn.CertifiedCovariance())"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).startswith(b"CertifiedCov")
+
+
+def test_rows_with_holes_are_scored_on_the_columns_that_they_have():
+    rows = np.random.default_rng(0).standard_normal((60, 4)).cumsum(axis=1)
+    rows[::3, 1] = rows[::4, 3] = np.nan
+    fit = CertifiedCovariance().set_params(pilot__missing="pairwise").fit(rows)
+    densities = [
+        multivariate_normal(fit.location_[seen], fit.covariance_[seen][:, seen]).logpdf(row[seen])
+        for row, seen in zip(rows, ~np.isnan(rows), strict=True)
+    ]
+    assert fit.score(rows) == pytest.approx(np.mean(densities))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy
 
 from covopt.core.arrays import Matrix
 from covopt.core.balancing import balanced, balanced_constraint
@@ -110,7 +111,17 @@ def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: U
             )
         if not member.is_dcp():
             raise InputError(f"The constraint {name!r} is not convex by cvxpy's rules (DCP).")
+        if not all(map(_is_finite, member.constants())):
+            raise InputError(
+                f"The constraint {name!r} holds infinity or NaN. To bound only some entries, "
+                "select them, as in X[mask] <= limits[mask]."
+            )
     return written
+
+
+def _is_finite(constant: Expression) -> bool:
+    value = constant.value
+    return bool(np.isfinite(value.data if scipy.sparse.issparse(value) else value).all())
 
 
 def _checked_penalty(name: str, term: Any) -> Expression:

@@ -4,7 +4,9 @@ Sums may be reordered so that they vectorise; infinities and NaN keep their mean
 """
 
 import contextlib
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,14 +14,14 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+_parts: list[Callable[..., Any]] = []
 
 
 def kernel(function: F) -> F:
-    """An entry point: compiled on first use, cached on disk, and run without the GIL.
-
-    The cache watches only the entry point's own file. An installation renews that file; after an
-    edit to a part that lives in another, run the tests, which discard what is stale.
-    """
+    """An entry point: compiled on first use, cached on disk, and run without the GIL."""
+    # numba's cache watches only this function's file, so the other sources go into its name.
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_sources(function, {__file__})))
+    function.__qualname__ += f"_{zlib.crc32(sources):x}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
         compiled.enable_caching()
@@ -31,4 +33,15 @@ def part(function: F) -> F:
 
     That spares the wrappers and reference counts, which otherwise dominate compilation.
     """
+    _parts.append(function)
     return cast(F, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def _sources(function: Any, files: set[str]) -> set[str]:
+    """Add the function's file, and those of the parts that it can reach."""
+    if (file := function.__code__.co_filename) not in files:
+        files.add(file)
+        for other in list(function.__globals__.values()):
+            if any(other is known for known in _parts):
+                _sources(other, files)
+    return files

@@ -116,6 +116,8 @@ class Problem(Estimator, ABC, Generic[Data]):
 
     # Whether a certified answer is a valid estimate, so that its definiteness needs no check.
     definite: ClassVar[bool] = False
+    # About how many p × p arrays a native solve and its certificate hold at once.
+    arrays: ClassVar[int] = 8
 
     def prepare(self, pilot: Pilot) -> Data:
         """The well-scaled data: the correlation matrix, unless a `standardize` field says no."""

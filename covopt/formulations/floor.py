@@ -38,6 +38,7 @@ class FloorProblem(BoundedProblem[Floored]):
     """
 
     takes_tilt: ClassVar[bool] = True
+    arrays: ClassVar[int] = 12
 
     @abstractmethod
     def prox(self, instance: Floored, target: Matrix, pull: float) -> Matrix:

@@ -1,6 +1,5 @@
 """The cvxpy route: any solver that cvxpy drives."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -34,6 +33,10 @@ class ConicSolver(Solver):
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         """The solver's own words for an accuracy and a time limit."""
         return {}
+
+    def was_interrupted(self, answer: Any) -> bool:
+        """Whether the solver caught Ctrl-C itself."""
+        return False
 
     def memory(self, size: Footprint) -> float:
         """The peak in bytes, cvxpy's compilation included, by factors that were measured."""
@@ -78,21 +81,31 @@ class ConicSolver(Solver):
         accuracy = max(min(budget.tol, 1e-6) * 1e-4, 1e-13)
         seconds = max(budget.remaining(), 1e-3) if np.isfinite(budget.deadline) else None
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                options = self.options(accuracy, seconds)
-                program.solve(self.backend, warm_start=self.warm_starts, **options)
+            status, iterations = self._run(program, self.options(accuracy, seconds))
         except cp.SolverError as error:
             return Attempt(None, f"failed ({error})")
-        charge("set-up", program.compilation_time)
         take_solution(conic.program, program)
-        status, iterations = program.status, int(program.solver_stats.num_iters or 0)
         if status not in cp.settings.SOLUTION_PRESENT:
             return Attempt(None, status, iterations, conflict=conic.conflict())
         conic.read_back()
         solution = np.array(conic.declaration.variable.value, dtype=float)
         evidence = None if has_closed_form(problem) else conic
         return Attempt(Point(solution, conic.declaration.duals(), evidence), status, iterations)
+
+    def _run(self, program: Any, options: dict[str, Any]) -> tuple[str, int]:
+        """The steps of `program.solve`, which would hide Ctrl-C and some statuses, and warn."""
+        import cvxpy as cp
+
+        data, chain, inverse = program.get_problem_data(self.backend, solver_opts=options)
+        charge("set-up", program.compilation_time)
+        answer = chain.solve_via_data(program, data, self.warm_starts, False, options)
+        if self.was_interrupted(answer):
+            raise KeyboardInterrupt
+        solution = chain.invert(answer, inverse)
+        if solution.status not in (*cp.settings.SOLUTION_PRESENT, *cp.settings.INF_OR_UNB):
+            raise cp.SolverError(solution.status)
+        program.unpack(solution)
+        return solution.status, int(solution.attr.get(cp.settings.NUM_ITERS) or 0)
 
 
 def parts_of(problem: Problem[Any], instance: Instance) -> Iterable[Instance]:
@@ -187,6 +200,11 @@ class Scs(ConicSolver):
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         tolerances = dict.fromkeys(("eps_abs", "eps_rel"), self.slack * accuracy)
         return {**tolerances, "time_limit_secs": seconds or 0}
+
+    def was_interrupted(self, answer: Any) -> bool:
+        import scs
+
+        return bool(answer["info"]["status_val"] == scs.SIGINT)
 
     def second_try(self) -> Solver | None:
         return _CarefulScs()

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from covopt.core.additions import Penalty
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
 from covopt.core.phrases import listing
 from covopt.core.problem import BoundedProblem, Problem
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.solvers.dispatch import NativeSolver
+from covopt.solvers.dispatch import NativeSolver, algorithm_for
+
+_OF_MODERATE_SIZE = ", short of entries that are 1e5 times their natural size"
 
 
 def raise_if_unsolvable(
@@ -26,14 +29,21 @@ def raise_if_unsolvable(
             )
         if ray is not None:
             problem.refute(instance, ray)
+    # A conic solver mistakes a huge solution for none. Where there is a native algorithm, its ray
+    # has decided on the problem's own constraints.
+    is_decided = algorithm_for(problem) is not None and not problem.overrider()
     if attempt.conflict is not None:
         names = _least_conflict(problem, instance, solver, attempt.conflict, budget)
+        if is_decided and not set(names) & set(problem.constraints):
+            return
+        size = _OF_MODERATE_SIZE if problem.estimates == "precision" else ""
         raise NoSolutionError(
-            f"There is no solution: no matrix satisfies {listing(map(repr, names))}. "
+            f"There is no solution: no matrix satisfies {listing(map(repr, names))}{size}. "
             "Relax or remove a constraint, or raise lam if it bounds one.",
             constraints=names,
         )
-    if attempt.status == "unbounded":
+    is_penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
+    if attempt.status == "unbounded" and (is_penalised or not is_decided):
         raise NoSolutionError(
             f"{problem.name} is unbounded on these data: the solver found a direction along which "
             "the objective falls without end. Add a constraint, or raise the penalty."

@@ -31,8 +31,6 @@ from covopt.workflows.results import result_of, solve_stages
 
 # The seconds that a conic solver gets, at least, to make good a native algorithm's miss.
 _LEAST_PATIENCE = 60.0
-# About how many p × p arrays a native solve and its certificate hold at once.
-_ARRAYS = 8
 
 
 def solve(
@@ -85,10 +83,10 @@ def budget_for(tol: float, time_limit: float | None) -> Budget:
     if not (isinstance(tol, Real) and 0 < tol < 1):
         raise InputError(f"tol must be a number between 0 and 1, not {tol!r}.")
     if time_limit is None:
-        return Budget(tol)
+        return Budget(float(tol))
     if not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
-    return Budget(tol, time.monotonic() + time_limit)
+    return Budget(float(tol), time.monotonic() + float(time_limit))
 
 
 def as_pilot(problem: Estimator, data: Any) -> Pilot:
@@ -134,7 +132,7 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str, budget: Budget) ->
         return solve_stages(problem, pilot, partial(solve_within, solver=solver, budget=afresh))
     if not isinstance(problem, Problem):
         raise TypeError(f"{problem.name} is neither a Problem nor a StagedProblem.")
-    require_memory(8 * _ARRAYS * pilot.p**2, f"{problem.name} with {pilot.p} variables")
+    require_memory(8 * problem.arrays * pilot.p**2, f"{problem.name} with {pilot.p} variables")
     with phase("set-up"):
         instance = problem.prepare(pilot)
         choice = select(problem, instance, solver)

@@ -96,6 +96,7 @@ class LikelihoodProblem(Structured, SmoothProblem[LikelihoodInstance]):
     """Minimise F over the model. Where S is singular, log det Diag(S) stands in for log det S."""
 
     takes_tilt = True
+    arrays = 35
 
     def prepare(self, pilot: Pilot) -> LikelihoodInstance:
         structure, mean = self.structure.matched(pilot.labels), self.mean_model(pilot)

@@ -78,6 +78,7 @@ class DTrace(BoundedProblem[TraceInstance]):
 
     estimates: ClassVar[Target] = "precision"
     takes_tilt: ClassVar[bool] = True
+    arrays: ClassVar[int] = 18
 
     lam: float | None = None
     min_eigenvalue: float | None = None

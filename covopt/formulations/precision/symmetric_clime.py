@@ -48,6 +48,7 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
 
     estimates: ClassVar[Target] = "precision"
     takes_tilt: ClassVar[bool] = True
+    arrays: ClassVar[int] = 20
 
     lam: float | None = None
     ridge: float = 0.0

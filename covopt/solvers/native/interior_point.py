@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covopt.core.arrays import Array, Vector, inner, largest, semidefinite_solver
+from covopt.core.memory import require_memory
 
 _SIGNS = np.array([[1.0], [-1.0]])
 _ACCURACY = 1e-11
@@ -46,6 +47,8 @@ def least_l1(
     matrix: Any, target: Vector, cost: Vector, lam: float, expired: Callable[[], bool]
 ) -> tuple[Vector, Vector, int]:
     """x with exact zeros, a dual u with |Bᵀu| ≤ c, and the number of steps."""
+    what = f"A linear program with {len(target):,} active constraints"
+    require_memory(32 * len(target) ** 2, what, "Raise lam, or use Clime.")
     rows, columns = np.ones((2, len(target))), np.ones((2, len(cost)))
     point = best = Iterate(columns, rows, columns, rows)
     least_error, steps = np.inf, 0

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covopt.core.arrays import Matrix, symmetric_part
+from covopt.core.memory import require_memory
 from covopt.solvers.native.anderson import Anderson
 
 _MEMORY = 15
@@ -60,6 +61,7 @@ def proximal_splitting(
     by_pace: bool = False,
 ) -> Iterator[Iterate]:
     """The same for f(X) + g(X) over any arrays: `way_in(M, ρ)` is g's proximal point, less M."""
+    require_memory((2 * _MEMORY + 12) * start.nbytes, "Splitting on this many variables")
     state, anderson = start if state is None else state, Anderson(start.size, _MEMORY)
     plain_step: Matrix | None = None
     last_residual, marked_point, marked_multiplier = np.inf, start, np.zeros_like(start)

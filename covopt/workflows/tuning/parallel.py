@@ -2,8 +2,9 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -43,23 +44,50 @@ class Workers:
     def map(self, work: Callable[[Task], T], tasks: Sequence[Task], title: str) -> Iterator[T]:
         """`work(task)` for each task, in order. An error or Ctrl-C cancels the rest."""
         from joblib import Parallel, delayed, effective_n_jobs
+        from joblib.parallel import get_active_backend
 
         if effective_n_jobs(self.jobs) == 1:
             yield from with_progress(map(work, tasks), len(tasks), self.title(title))
             return
         calls = (delayed(_alone)(work, task) for task in tasks)
+        streams = get_active_backend()[0].supports_return_generator
+        parallel = Parallel(self.jobs, return_as="generator" if streams else "list")
         # Held here too, for backends whose workers are threads of this process.
-        with _one_thread(), closing(Parallel(self.jobs, return_as="generator")(calls)) as outcomes:
-            yield from with_progress(outcomes, len(tasks), self.title(title))
+        with _ONE_THREAD:
+            outcomes = parallel(calls)
+            with closing(outcomes) if streams else nullcontext():
+                yield from with_progress(outcomes, len(tasks), self.title(title))
 
 
 def _alone(work: Callable[[Task], T], task: Task) -> T:
-    with _one_thread():
+    with _ONE_THREAD:
         return work(task)
 
 
+class _OneThread:
+    """The limit is for the whole process: the first thread in sets it, the last out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._undo.enter_context(_limited())
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._undo.close()
+
+
+_ONE_THREAD = _OneThread()
+
+
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def _limited() -> Iterator[None]:
     """One thread for BLAS, and for the kernels, which obey OMP_NUM_THREADS."""
     import scipy.linalg  # noqa: F401  # its BLAS must be loaded to be limited
     from threadpoolctl import threadpool_limits
