@@ -11,7 +11,8 @@ import pytest
 from inputs import chain, invalid_correlation
 
 import covopt
-from covopt import InputError
+from covopt import InputError, structures
+from covopt.cli import main
 from covopt.io import outputs
 from covopt.io.cells import Dialect, read_cells
 from covopt.io.sources import DataOptions, from_file
@@ -199,6 +200,8 @@ def test_keys_that_are_numbers_need_a_decision(name, column):
         ("1,5;2,5\n3,5;1,5\n", {"header": False}, "--separator ';'"),
         ("x;y\n1.234;2\n3;4\n", {"separator": ";", "decimal": ","}, "'1.234' is not a number"),
         ("who,x\nAl,1\nBo,4\nMean,2.5\n", {}, "row 4 holds the totals or means"),
+        ("who,x\nAl,1\nBo,4\nMean,2.5\nSD,2\n", {}, "row 4 holds the totals or means"),
+        ("x,y,z\n1,2,4\n3,1,1\n2,2,3\n6,5,8\n3,3,3\n", {}, "row 5 holds the totals"),
         ("x,x\n1,2\n3,5\n", {}, "repeated: x"),
         ("x,,z\n1,2,3\n3,5,1\n", {}, "column 2 has no name"),
         (",x,y\nx,1,0\nz,0,1\n", {"matrix": True}, "first column has 'z'"),
@@ -225,6 +228,40 @@ def test_one_triangle(shape, header, index):
     assert_is(table, MATRIX, header or index)
     assert "one triangle" in table.notes[0]
     assert_is(array_from(read_cells(saved(text), Dialect())), MATRIX, header or index)
+
+
+@pytest.mark.parametrize("options", [{"matrix": True}, {"header": False}])
+def test_unlabelled_columns_keep_their_places_beside_a_blank_one(options):
+    table = read(saved("1,.9,,.2\n.9,1,,.3\n,,,\n.2,.3,,1\n"), **options)
+    assert (table.labels, table.notes) == ((0, 1, 3), ("Left out as empty: column 2.",))
+
+
+def test_groups_lose_the_rows_that_the_data_lose():
+    frame = FRAME.assign(side=list("llrlrrlrrllr"))
+    frame.drop(index=2).to_csv("whole.csv", index=False)
+    frame.assign(a=frame.a.drop(index=2)).to_csv("holed.csv", index=False)
+    for name in ("whole", "holed"):
+        options = "--structure diagonal --groups side --missing drop --out"
+        assert main(["solve", "mle", f"{name}.csv", *options.split(), name]) == 0
+    assert Path("whole/estimate.csv").read_bytes() == Path("holed/estimate.csv").read_bytes()
+    with pytest.raises(InputError, match="another order"):
+        covopt.solve(covopt.Mle(structures.diagonal(4), groups=frame.side), FRAME.sort_values("a"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--plugin kept_plugin.py --save kept_plugin.py", "would replace the input"),
+        ("--out o --save o/estimate.csv", "--out writes"),
+        ("--lam 0,1", "lam takes a number or a file"),
+        ("--keep empty --missing pairwise", "no values in column empty"),
+    ],
+)
+def test_slips_on_the_command_line(options, message, capsys):
+    saved("", "kept_plugin.py")
+    saved(FRAME.assign(empty=np.nan if "empty" in options else FRAME.a**2).to_csv(index=False))
+    assert main(["solve", "threshold", "file.csv", *options.split()]) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_a_triangle_of_zeros_is_not_taken_for_empty():

@@ -15,7 +15,7 @@ from covopt.core.parameters import formula, parameters_of
 from covopt.core.phrases import listing
 from covopt.core.result import Result
 from covopt.io.jobs import Job, build_job, read_job
-from covopt.io.outputs import FILES, check_destination, write_result
+from covopt.io.outputs import ALL_FILES, FILES, check_destination, write_result
 from covopt.io.sources import DataOptions
 from covopt.report.writing import format_of
 from covopt.structures import Structure
@@ -128,6 +128,8 @@ def _check_outputs(job: Job, parsed: argparse.Namespace) -> None:
         check_destination(file.parent, job.inputs, [file.name])
         if file.is_dir():
             raise InputError(f"{file} is a folder. Name a file.")
+        if parsed.out and file.parent.resolve() == parsed.out.resolve() and file.name in ALL_FILES:
+            raise InputError(f"--out writes {file} too. Choose another name.")
     if parsed.report:
         format_of(parsed.report)
         if parsed.save and parsed.save.resolve() == parsed.report.resolve():

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from covopt.core.arrays import Matrix
-from covopt.core.balancing import balanced, balanced_constraint
+from covopt.core.balancing import Probed, balanced, balanced_constraint
 from covopt.core.declaration import Declaration, Expression, as_list, evaluable
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target
@@ -67,17 +67,19 @@ def extended(
     variable, units = declaration.variable, instance.units
     scale = np.broadcast_to(units.solution, variable.shape)
     matrix = cp.multiply(scale, variable)
-    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), scale)
+    typical = scale * units.entry_sizes()
+    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), typical)
+    probed = Probed(variable, units.entry_sizes())
     penalties, constraints, weights = [], dict(declaration.constraints), {}
     for name, addition in additions.items():
         if isinstance(addition, Penalty):
             term = _checked_penalty(name, addition.function(matrix))
-            penalties.append(balanced(term, variable) / units.objective)
+            penalties.append(balanced(term, probed) / units.objective)
             continue
         if name in constraints:
             raise InputError(f"The problem already has a constraint named {name!r}.")
         written = _written(name, addition, unknown)
-        pairs = [balanced_constraint(member, variable) for member in as_list(written)]
+        pairs = [balanced_constraint(member, probed) for member in as_list(written)]
         members, weights[name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         constraints[name] = members if isinstance(written, list | tuple) else members[0]
     return Declaration(variable, sum(penalties, declaration.objective), constraints, weights)

@@ -124,14 +124,17 @@ def rounding_level(matrix: Matrix) -> float:
 
 
 def meets_floor(matrix: Matrix, floor: float = 0.0) -> bool:
-    """Whether no eigenvalue lies below `floor` by more than rounding."""
-    margin = rounding_level(matrix)
-    return is_positive_definite(matrix, margin - floor) if margin else floor <= 0
+    """Whether no eigenvalue lies below `floor` by more than rounding, at each variable's scale."""
+    own_level = 8 * EPS * len(matrix) * np.abs(matrix.diagonal())
+    margin = np.minimum(rounding_level(matrix), own_level) + 1e-300
+    return is_positive_definite(matrix, margin - floor)
 
 
 def floor_deficit(matrix: Matrix, floor: float = 0.0) -> float:
     """How far the least eigenvalue lies below `floor`; zero if it does only by rounding."""
-    return 0.0 if meets_floor(matrix, floor) else max(0.0, floor - least_eigenvalue(matrix))
+    if meets_floor(matrix, floor):
+        return 0.0
+    return max(rounding_level(matrix), floor - least_eigenvalue(matrix))
 
 
 def gram_of(values: Vector, vectors: Matrix) -> Matrix:

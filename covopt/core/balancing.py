@@ -3,7 +3,7 @@
 Sizes are found by evaluating them at a few well-scaled matrices.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,14 @@ from covopt.core.declaration import Constraint, Expression, Variable, evaluable
 from covopt.core.instance import power_of_two
 
 
-def balanced_constraint(constraint: Constraint, variable: Variable) -> tuple[Constraint, Array]:
+class Probed(NamedTuple):
+    """The well-scaled matrix in cvxpy, and the natural size of its entries."""
+
+    matrix: Variable
+    sizes: Matrix
+
+
+def balanced_constraint(constraint: Constraint, variable: Probed) -> tuple[Constraint, Array]:
     """An equivalent constraint that a unit change of the variable moves by about one, and the
     factor that it was multiplied by."""
     import cvxpy as cp
@@ -23,7 +30,7 @@ def balanced_constraint(constraint: Constraint, variable: Variable) -> tuple[Con
     return type(constraint)(*arguments, *constraint.get_data()[:-1]), weight
 
 
-def balanced(expression: Expression, variable: Variable) -> Expression:
+def balanced(expression: Expression, variable: Probed) -> Expression:
     """The same function, with each homogeneous atom f(x) written as sᵈ f(x/s).
 
     cvxpy gives every such atom an auxiliary variable, which would otherwise have the user's units.
@@ -55,7 +62,7 @@ def _degree(atom: Expression) -> tuple[float, int | None] | None:
     return None
 
 
-def _unit_weight(constraint: Constraint, variable: Variable) -> Array:
+def _unit_weight(constraint: Constraint, variable: Probed) -> Array:
     import cvxpy as cp
 
     def spread(expression: Expression) -> Any:
@@ -77,16 +84,16 @@ def _reciprocal(size: Array) -> Array:
     return 1 / power_of_two(np.where(usable, size, 1.0))
 
 
-def _samples(expression: Expression, variable: Variable) -> Array:
+def _samples(expression: Expression, variable: Probed) -> Array:
     variables, expression = expression.variables(), evaluable(expression)
     for other in variables:
         other.save_value(np.ones(other.shape))
     values = []
     with np.errstate(all="ignore"):
-        for probe in _probes(variable.shape[0]):
-            variable.save_value(probe)
+        for probe in _probes(variable.matrix.shape[0]):
+            variable.matrix.save_value(probe * variable.sizes)
             values.append(np.asarray(expression.value, dtype=float))
-    for probed in (variable, *variables):
+    for probed in (variable.matrix, *variables):
         probed.save_value(None)
     return np.array(values)
 

@@ -20,7 +20,8 @@ class Certificate:
 
     `objective`, `lower_bound` and `gap` refer to the problem's documented formula. The answer is
     `certified` when `relative_gap`, which is |gap| / max(1, |objective|) on the well-scaled
-    problem, and `infeasibility` are both within `tol`.
+    problem, and `infeasibility` are both within `tol`. In given units, the least variance sets
+    that 1.
 
     With `kind` "bound" the dual point was made feasible, so the lower bound is proved. With
     "residual" it holds up to the KKT residuals of the conic form, which `infeasibility` includes.
@@ -74,8 +75,9 @@ def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float)
             objective, bound, infeasibility = _residuals(problem, instance, point, conic)
     # A point that beats the bound does so by being infeasible, so that counts against it too.
     gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
-    relative_gap = abs(gap) / max(1.0, abs(objective)) if np.isfinite(gap) else np.inf
     units = instance.units
+    size = max(units.least_objective, abs(objective))
+    relative_gap = abs(gap) / size if np.isfinite(gap) else np.inf
     certificate = Certificate(
         certified=bool(relative_gap <= tol and infeasibility <= tol),
         objective=units.objective * objective + units.shift,
@@ -97,7 +99,8 @@ def _bounds(problem: BoundedProblem[Any], instance: Instance, point: Point) -> M
     # An objective that is itself found by iteration goes on from where the bound left off.
     bound = problem.lower_bound(instance, point)
     objective = problem.objective(instance, point.solution)
-    return objective, bound, problem.infeasibility(instance, point.solution)
+    least_variance = float(np.min(instance.units.spreads)) ** 2
+    return objective, bound, problem.infeasibility(instance, point.solution) / least_variance
 
 
 def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:

@@ -159,6 +159,8 @@ def _cone_distance(constraint: Constraint, parts: list[Any], dual: bool) -> floa
     """cvxpy measures the exponential and power cones with a solver, so those are done here."""
     import cvxpy as cp
 
+    if not all(np.isfinite(part).all() for part in parts):
+        return np.inf
     with np.errstate(all="ignore"):
         if isinstance(constraint, cp.ExpCone):
             x, y, z = parts

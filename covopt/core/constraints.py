@@ -106,7 +106,11 @@ class Zeros(Rule):
     pairs: Pairs
 
     def on(self, unknown: Unknown) -> Any:
-        return _entries(unknown, _positions(unknown, self.pairs)) == 0
+        entries = _entries(unknown, _positions(unknown, self.pairs))
+        for one, other in self.pairs:
+            if unknown.estimates == "precision" and str(one) == str(other):
+                raise InputError(f"A precision matrix cannot be zero at ({one}, {other}).")
+        return entries == 0
 
 
 @registry.constraints.register("fixed")

@@ -1,12 +1,12 @@
 """A problem's data on a scale that suits solvers, and the way back to the user's units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, largest
+from covopt.core.arrays import Array, Matrix, Vector, largest
 from covopt.core.pilot import Pilot
 
 Target: TypeAlias = Literal["covariance", "precision"]
@@ -20,12 +20,22 @@ class Units:
 
     The user's objective is `objective`·(well-scaled objective) + `shift`. `dual` is the factor
     for the multipliers of the problem's own constraints.
+
+    Where the columns could not be evened out, `spreads` has each one's well-scaled standard
+    deviation, and `least_objective` is the objective's natural size for the least of them. The
+    certificate measures against those, so that large variables do not hide errors in small ones.
     """
 
     solution: Matrix | float = 1.0
     objective: float = 1.0
     shift: float = 0.0
     dual: Matrix | float = 1.0
+    spreads: Vector | float = 1.0
+    least_objective: float = 1.0
+
+    def entry_sizes(self) -> Matrix:
+        """The natural size of each entry of the well-scaled solution."""
+        return np.outer(self.spreads, self.spreads)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,4 +93,9 @@ def given_scale(pilot: Pilot, target: Target, degree: int) -> tuple[Instance, fl
     objective = factor**degree
     dual = objective / size if target == "covariance" else objective
     units = Units(solution=factor, objective=objective, dual=dual)
+    variances = np.abs(pilot.matrix.diagonal()) / size
+    if target == "covariance" and variances.any():
+        least = min(float(variances[variances > 0].min()), 1.0)
+        spreads = np.sqrt(np.clip(variances, least, 1.0))
+        units = replace(units, spreads=spreads, least_objective=max(least**degree, 1e-200))
     return Instance(pilot=pilot, matrix=pilot.matrix / size, units=units), size

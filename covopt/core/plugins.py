@@ -10,6 +10,8 @@ from types import ModuleType
 
 from covopt.core.errors import InputError
 
+loaded_files: set[Path] = set()
+
 
 def load_plugin(file: str | os.PathLike[str]) -> ModuleType:
     """Run a Python file, whose decorators register its problems, solvers, pilots and structures.
@@ -27,6 +29,7 @@ def load_plugin(file: str | os.PathLike[str]) -> ModuleType:
     importlib.invalidate_caches()
     if not _is_found_by_name(path):
         raise InputError(f"Another module is named {path.stem!r}. Rename the plug-in {file}.")
+    loaded_files.add(path)
     try:
         return importlib.import_module(path.stem)
     except Exception as error:

@@ -21,6 +21,8 @@ class Table:
     values: Matrix
     labels: Labels
     notes: tuple[str, ...] = ()
+    # The row labels of a pandas frame.
+    index: Any = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -36,7 +38,8 @@ def as_table(data: Any, what: str = "The data") -> Table:
     values = _frame_values(data) if hasattr(data, "columns") else as_numbers(data, what)
     if values.ndim != 2 or values.size == 0:
         raise InputError(f"{what} must have rows and columns, but the shape is {values.shape}.")
-    return Table(values, checked_labels(getattr(data, "columns", None), values.shape[1]))
+    labels = checked_labels(getattr(data, "columns", None), values.shape[1])
+    return Table(values, labels, index=data.index if hasattr(data, "loc") else None)
 
 
 def as_square(data: Any, what: str) -> Table:

@@ -11,6 +11,7 @@ import numpy as np
 
 from covopt.core.arrays import Indices, Mask, Matrix
 from covopt.core.errors import InputError
+from covopt.core.phrases import columns_named
 from covopt.io.readers import Dialect, read_grid
 
 __all__ = ["Cells", "Dialect", "names", "read_cells"]
@@ -53,6 +54,15 @@ class Cells:
     def transposed(self) -> "Cells":
         arrays = self.content.T, self.values.T, self.words.T, self.column_numbers, self.row_numbers
         return Cells(self.path, *arrays, False if self.header is False else None, self.axes[::-1])
+
+    def places(self) -> list[int]:
+        """Labels for columns that have none: their positions from 0, blank columns counted."""
+        return [int(number - self.column_numbers[0]) for number in self.column_numbers]
+
+    def gap_notes(self) -> tuple[str, ...]:
+        """A blank column among unlabelled ones may be a variable without values."""
+        blank = sorted(set(range(self.places()[-1])) - set(self.places()))
+        return (f"Left out as empty: {columns_named(blank)}.",) if blank else ()
 
     def row_named(self, i: int) -> str:
         return f"{self.axes[0]} {self.row_numbers[i]}"

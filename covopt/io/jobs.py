@@ -4,6 +4,7 @@ import contextlib
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +79,10 @@ def build_job(sections: Mapping[str, Any], folder: Path) -> Job:
             raise InputError(f"The key {key!r} is missing.")
     builder = _Builder(folder)
     kind: Any = registry.problems[sections["problem"]]
-    values, data = builder.lift_columns(kind, sections.get("parameters", {}), sections["data"])
+    values = sections.get("parameters", {})
+    data = builder.lift_columns(kind, values, sections["data"])
     pilot = builder.pilot(data, sections.get("pilot"), kind.reads_matrix)
-    problem = builder.call(kind, values, "parameters", p=pilot.p)
+    problem = builder.call(kind, values | builder.lifted, "parameters", p=pilot.p)
     for name, table in sections.get("constraints", {}).items():
         if not isinstance(table, dict):
             raise InputError(f"constraints.{name} must be a table.")
@@ -98,6 +100,7 @@ class _Builder:
         self.folder = folder
         self.inputs: list[Path] = []
         self.dialect = Dialect()
+        self.lifted: dict[str, list[str]] = {}
 
     def path(self, name: Any) -> Path:
         self.inputs.append(self.folder / Path(str(name)).expanduser())
@@ -141,14 +144,17 @@ class _Builder:
         if list in parameter.kinds:
             with contextlib.suppress(ValueError):
                 return [float(number) for number in value.split(",")]
-        cells = read_cells(self.path(value), self.dialect)
+        if not self.path(value).exists():
+            forms = "a number or a file" if float in parameter.kinds else "a file"
+            raise InputError(f"{parameter.name} takes {forms}, and there is no file {value!r}.")
+        cells = read_cells(self.inputs[-1], self.dialect)
         return frame_from(cells) if Mapping in parameter.kinds else array_from(cells)
 
     def lift_columns(
         self, kind: Any, values: Mapping[str, Any], data: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Move the columns that parameters name, such as groups, out of the data and into those."""
-        values, data = dict(values), dict(data)
+    ) -> dict[str, Any]:
+        """The data without the columns that parameters name, such as groups: those are `lifted`."""
+        data = dict(data)
         for parameter in parameters_of(kind):
             column = values.get(parameter.name)
             if not ({str, np.ndarray} <= set(parameter.kinds) and isinstance(column, str)):
@@ -157,9 +163,9 @@ class _Builder:
                 raise InputError(f"{parameter.name} names a column, which needs a data file.")
             options = self.call(DataOptions, {k: v for k, v in data.items() if k != "file"}, "data")
             cells = sources.cells_of(self.path(data["file"]), options)
-            values[parameter.name] = column_from(cells, column)
+            self.lifted[parameter.name] = column_from(cells, column)
             data["drop"] = [*(options.drop or []), column]
-        return values, data
+        return data
 
     def pilot(self, data: Mapping[str, Any], recipe: Any, reads_matrix: bool) -> Pilot:
         origins = [key for key in _ORIGINS if key in data]
@@ -180,6 +186,9 @@ class _Builder:
         if recipe is None:
             return pilot_from(table)
         pilot: Pilot = self.named(registry.pilots, {"name": "sample", **recipe}, table=table)
+        if recipe.get("missing") == "drop" and not options.log_returns:
+            complete = np.logical_not(np.isnan(table.values).any(axis=1)).tolist()
+            self.lifted = {name: [*compress(rows, complete)] for name, rows in self.lifted.items()}
         return pilot
 
     def _table(self, origin: str, value: Any, options: DataOptions) -> Table:

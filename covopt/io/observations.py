@@ -17,7 +17,8 @@ _FORMATTED_NUMBER = re.compile(
     r"(?!\d\d?\.\d\d?\.\d+$)[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-\s%€)]*"
 )
 _NAME_OF_A_KEY = re.compile(r"(?i:(.*[\W_])?(id|date|timestamp)|unnamed: 0)|.*[a-z]I[Dd]")
-_NAMES_OF_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_NAME_OF_A_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median):?")
+_LONGEST_FOOTER = 10
 
 
 def table_from(cells: Cells, selection: Selection, header: bool | None) -> Table:
@@ -25,11 +26,11 @@ def table_from(cells: Cells, selection: Selection, header: bool | None) -> Table
     _refuse_ragged(cells)
     if header is None:
         header = _has_header(cells) if cells.header is None else cells.header
-    labels: list[Hashable] = [*(names(cells.content[0]) if header else range(len(cells.values.T)))]
+    labels: list[Hashable] = [*(names(cells.content[0]) if header else cells.places())]
     body = cells.part(slice(int(header), None), slice(None))
     if len(body.values) == 0:
         raise InputError(f"{cells.path} has a header but no rows.")
-    positions, notes = selection.positions(labels), []
+    positions, notes = selection.positions(labels), [] if header else [*cells.gap_notes()]
     if not selection.columns:
         if labels[0] == "" and positions[0] == 0:
             positions = positions[1:]
@@ -115,14 +116,21 @@ def _refuse_key(column: Vector, label: Hashable, is_first: bool) -> None:
 
 
 def _refuse_summary(values: Matrix, body: Cells) -> None:
-    """A last row of sums would swamp every covariance, and one of means is no observation."""
-    sums = np.where(np.isfinite(values[:-1]), values[:-1], 0).sum(axis=0)
-    adds_up = len(values) > 3 and sums.all() and np.allclose(values[-1], sums, rtol=1e-3, atol=0)
-    captions = (names(body.content[:, j]) for j in np.flatnonzero(body.words[-1]))
-    if adds_up or any(
-        c[-1].lower() in _NAMES_OF_SUMMARIES and c.count(c[-1]) == 1 for c in captions
-    ):
-        raise InputError(
-            f"{body.path}, {body.row_named(-1)} holds the totals or means of the {body.axes[1]}s. "
-            "Remove it."
-        )
+    """A closing row of sums would swamp every covariance, and one of means is no observation."""
+    finite = np.where(np.isfinite(values), values, 0)
+    sums = finite[:-_LONGEST_FOOTER].sum(axis=0)
+    for i in range(len(values))[-_LONGEST_FOOTER:]:
+        is_telling = i > 2 and sums.all() and (i == len(values) - 1 or values.shape[1] > 2)
+        adds_up = is_telling and np.allclose(values[i], sums, rtol=1e-3, atol=0)
+        sums += finite[i]
+        named = [
+            j
+            for j in np.flatnonzero(body.words[i])
+            if _NAME_OF_A_SUMMARY.fullmatch(str(body.content[i, j]).strip())
+            and np.count_nonzero(body.content[:, j] == body.content[i, j]) == 1
+        ]
+        if adds_up or named:
+            raise InputError(
+                f"{body.path}, {body.row_named(i)} holds the totals or means of the "
+                f"{body.axes[1]}s, or another summary. Remove it, and any like it."
+            )

@@ -15,6 +15,7 @@ import numpy as np
 
 from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
+from covopt.core.plugins import loaded_files
 from covopt.core.result import Result
 from covopt.core.summary import Tabular, brief
 from covopt.core.table import Labels
@@ -22,17 +23,18 @@ from covopt.core.table import Labels
 FILES = ("estimate.csv", "solution.csv", "edges.csv", "certificate.json")
 # Further files, and the details of a result that they hold where it has them.
 _EXTRA_FILES = {"parameters.csv": "parameter_table", "mean.csv": "mean_table", "tree.nwk": "newick"}
+ALL_FILES = (*FILES, *_EXTRA_FILES)
 
 
 def check_destination(
-    folder: Path, inputs: Iterable[Path], names: Sequence[str] = (*FILES, *_EXTRA_FILES)
+    folder: Path, inputs: Iterable[Path], names: Sequence[str] = ALL_FILES
 ) -> None:
     """Refuse, before any work is done, a folder whose files would replace an input."""
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
         raise InputError(f"The output folder {folder} is, or lies in, a file.")
     if folders := [name for name in names if (folder / name).is_dir()]:
         raise InputError(f"Cannot write {folder / folders[0]}, which is a folder.")
-    for path in inputs:
+    for path in (*inputs, *filter(Path.exists, loaded_files)):
         if any((folder / name).exists() and (folder / name).samefile(path) for name in names):
             raise InputError(f"Writing to {folder} would replace the input {path}.")
 

@@ -23,11 +23,12 @@ def matrix_from(cells: Cells, selection: Selection) -> Table:
         raise InputError(f"{cells.path} has no row for {listing(rowless)}. Use --drop for them.")
     square = body.part([row_of[label] for label in labels], columns)
     values = square.numbers(labels, cells.title_hint())
+    notes = cells.gap_notes() if above == cells.places() else ()
     given = ~np.isnan(values) & ~np.eye(len(values), dtype=bool)
     if not given.any() or (given & given.T).any():
-        return Table(values, labels)
+        return Table(values, labels, notes)
     note = "The file has one triangle of the matrix; the other is its mirror image."
-    return Table(np.where(given, values, values.T), labels, (note,))
+    return Table(np.where(given, values, values.T), labels, (*notes, note))
 
 
 def _matrix_labels(cells: Cells) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
@@ -49,7 +50,7 @@ def _matrix_labels(cells: Cells) -> tuple[Sequence[Hashable], Sequence[Hashable]
     if width == height + 1 and np.isnan(cells.values[:, 0]).all() and "" not in left:
         return left, left
     if height == width and not corner_is_label:
-        return range(height), range(height)
+        return cells.places(), cells.places()
     advice = cells.title_hint()
     if (
         not advice

@@ -48,6 +48,11 @@ def observations(data: Any, missing: MissingOrPairwise) -> Table:
     if not np.isfinite(table.values).all():
         if infinite := table.labels_where(np.isinf(table.values).any(axis=0)):
             raise InputError(f"There are infinite values in {columns_named(infinite)}.")
+        if empty := table.labels_where(np.isnan(table.values).all(axis=0)):
+            raise InputError(
+                f"There are no values in {columns_named(empty)}. Drop such columns. (A workbook's "
+                "formulas have values only once a spreadsheet program has saved it.)"
+            )
         if missing != "pairwise":
             table = _complete_rows(table, missing)
     if len(table.values) < 2:
@@ -64,8 +69,9 @@ def _complete_rows(table: Table, missing: Missing) -> Table:
     counts, complete = holes.sum(axis=0), ~holes.any(axis=1)
     lost = f"{len(holes) - complete.sum()} of {counted(len(holes), 'row')}"
     if missing == "drop" and complete.sum() >= 2:
+        index = None if table.index is None else table.index[complete]
         note = f"Dropped {lost} for missing values."
-        return Table(table.values[complete], table.labels, (*table.notes, note))
+        return Table(table.values[complete], table.labels, (*table.notes, note), index)
     worst_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     named = listing(f"{table.labels[j]} ({counts[j]})" for j in worst_first)
     dropping = (

@@ -51,7 +51,9 @@ class ConicSolver(Solver):
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if isinstance(problem, SmoothProblem):
-            return _rounded(minimise_by_models(problem, instance, budget, self._solve_once))
+            return _rounded(
+                minimise_by_models(problem, instance, budget, self._solve_once), instance
+            )
         attempts = []
         for part in parts_of(problem, instance):
             kept = budget.kept if part is instance else None
@@ -61,7 +63,9 @@ class ConicSolver(Solver):
                 return attempts[-1]
             if budget.expired():
                 break
-        return _rounded(attempts[0] if part is instance else _side_by_side(attempts, instance.p))
+        return _rounded(
+            attempts[0] if part is instance else _side_by_side(attempts, instance.p), instance
+        )
 
     def _solve_once(
         self,
@@ -142,10 +146,11 @@ def _side_by_side(attempts: list[Attempt], p: int) -> Attempt:
     return Attempt(whole, "time limit" if missing else status, sum(a.iterations for a in attempts))
 
 
-def _rounded(attempt: Attempt) -> Attempt:
+def _rounded(attempt: Attempt, instance: Instance) -> Attempt:
     if attempt.point is None:
         return attempt
-    solution = np.where(np.abs(attempt.point.solution) < _ZERO, 0.0, attempt.point.solution)
+    noise = _ZERO * instance.units.entry_sizes()
+    solution = np.where(np.abs(attempt.point.solution) < noise, 0.0, attempt.point.solution)
     return replace(attempt, point=replace(attempt.point, solution=solution))
 
 
@@ -186,6 +191,8 @@ class _CarefulClarabel(Clarabel):
             "iterative_refinement_stop_ratio": 1.01,
             "min_switch_step_length": 1e-3,
             "accept_unknown": True,
+            # Its gap is absolute below 1, and beside large variables the objective may be tiny.
+            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), 1e-20),
         }
 
 

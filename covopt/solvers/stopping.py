@@ -34,5 +34,6 @@ def _gap(problem: BoundedProblem[Any], instance: Instance, point: Point) -> floa
     """The relative gap after restoring, or more while a constraint is still missed."""
     restored = problem.restore(instance, point.solution)
     objective = problem.objective(instance, restored)
-    gap = abs(objective - problem.lower_bound(instance, point)) / max(abs(objective), 0.1)
+    size = max(abs(objective), 0.1 * instance.units.least_objective)
+    gap = abs(objective - problem.lower_bound(instance, point)) / size
     return max(gap, 1e3 * problem.infeasibility(instance, restored))

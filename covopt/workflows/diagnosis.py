@@ -11,8 +11,6 @@ from covopt.core.problem import BoundedProblem, Problem
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
 
-_OF_MODERATE_SIZE = ", short of entries that are 1e5 times their natural size"
-
 
 def raise_if_unsolvable(
     problem: Problem[Any], instance: Instance, solver: Solver, attempt: Attempt, budget: Budget
@@ -36,10 +34,10 @@ def raise_if_unsolvable(
         names = _least_conflict(problem, instance, solver, attempt.conflict, budget)
         if is_decided and not set(names) & set(problem.constraints):
             return
-        size = _OF_MODERATE_SIZE if problem.estimates == "precision" else ""
         raise NoSolutionError(
-            f"There is no solution: no matrix satisfies {listing(map(repr, names))}{size}. "
-            "Relax or remove a constraint, or raise lam if it bounds one.",
+            f"There is no solution: no matrix satisfies {listing(map(repr, names))}. "
+            "Relax or remove a constraint, or raise lam if it bounds one. (The proof covers "
+            "entries up to 1e5 times the scale of the data.)",
             constraints=names,
         )
     is_penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())

@@ -18,6 +18,11 @@ from covopt.core.problem import Estimator, StagedProblem
 from covopt.core.result import Result, Run, Scaled
 from covopt.workflows.definiteness import definiteness_notes
 
+_UNEVEN = (
+    "The variances differ widely, and the certificate holds the smallest to its own scale. "
+    "Standardise, or rescale the columns."
+)
+
 
 def result_of(
     scaled: Scaled,
@@ -34,6 +39,7 @@ def result_of(
     is_exact = certificate.certified and not certificate.infeasibility
     is_proved = is_exact and problem.definite and has_closed_form(problem)
     indefinite = () if is_proved else definiteness_notes(reading.estimate, problem.estimates)
+    uneven = [_UNEVEN] if not certificate.certified and np.min(instance.units.spreads) < 0.1 else []
     duals = {
         name: scaled_dual(dual, dual_factor(problem, instance, name))
         for name, dual in point.duals.items()
@@ -50,7 +56,14 @@ def result_of(
         solver=solver,
         solver_reason=reason,
         run=run,
-        notes=(*pilot.notes, *instance.notes, *defaults, *reading.notes, *indefinite),
+        notes=(
+            *pilot.notes,
+            *instance.notes,
+            *defaults,
+            *reading.notes,
+            *indefinite,
+            *uneven,
+        ),
         details=reading.details,
         scaled=scaled,
     )

@@ -75,6 +75,7 @@ def free_mean(pilot: Pilot, zero: bool, groups: Any) -> Mean:
     rows = _observations(pilot)
     if zero:
         return Mean(rows.T @ rows / len(rows), groups=())
+    _require_same_order(groups, pilot.table and pilot.table.index)
     codes, names = level_codes(_group_labels(groups, len(rows)), "groups")
     counts = np.bincount(codes)
     averages = np.array([rows[codes == k].mean(axis=0) for k in range(len(names))])
@@ -84,6 +85,17 @@ def free_mean(pilot: Pilot, zero: bool, groups: Any) -> Mean:
         named = columns_named(pilot.labels[j] for j in flat)
         raise InputError(f"There is no variation within the groups in {named}. Drop such columns.")
     return Mean(within, tuple(names), averages, counts / len(rows), codes)
+
+
+def _require_same_order(groups: Any, index: Any) -> None:
+    """Groups are matched by position, which pandas objects that were sorted apart would betray."""
+    if index is None or not hasattr(groups, "loc") or index.equals(groups.index):
+        return
+    if index.isin(groups.index).all():
+        raise InputError(
+            "groups has other rows than the data that are used, or has them in another order. "
+            "Drop incomplete rows first, and pass groups.loc[data.index]."
+        )
 
 
 def with_design(mean: Mean, pilot: Pilot, design: Any) -> Mean:

@@ -142,7 +142,12 @@ class DTrace(BoundedProblem[TraceInstance]):
     def refute(self, instance: TraceInstance, ray: Array) -> None:
         """Along a D ⪰ 0 with AD = 0, the objective falls without end if λ Σ|Dᵢⱼ| < tr D."""
         gain, cost = float(np.trace(ray)), _off_diagonal_sum(ray)
-        is_null = largest(instance.matrix @ ray) < SINGULAR * gain and not floor_deficit(ray)
+        # On the correlation scale, or a small variance would pass for a null direction.
+        root = np.sqrt(np.maximum(instance.matrix.diagonal(), 1e-200))
+        image = largest(instance.matrix @ ray * root / root[:, None])
+        is_null = (
+            image < SINGULAR * (root**2 @ ray.diagonal()) and floor_deficit(ray) < 1e-12 * gain
+        )
         # Added constraints may block the ray.
         if is_null and instance.lam * cost < gain * (1 - SINGULAR) and not self.constraints:
             raise lam_too_small(instance, instance.lam, gain / cost, involved_in(ray))

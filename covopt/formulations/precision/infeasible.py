@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix
+from covopt.core.arrays import Indices, Matrix, is_positive_definite
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
 from covopt.core.phrases import columns_named, listing, rounded_up
@@ -10,6 +10,11 @@ from covopt.core.pilot import Pilot
 
 # On the correlation scale, a direction that the pilot maps to less than this counts as null.
 SINGULAR = 1e-10
+
+
+def is_regular(matrix: Matrix) -> bool:
+    """Whether it is positive definite beyond doubt, whatever the scales of its variables."""
+    return is_positive_definite(matrix, -SINGULAR * matrix.diagonal())
 
 
 def duplicate_pairs(pilot: Pilot) -> list[str]:

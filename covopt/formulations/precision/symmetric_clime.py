@@ -13,7 +13,12 @@ from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.columns import precision_notes
-from covopt.formulations.precision.infeasible import SINGULAR, involved_in, lam_too_small
+from covopt.formulations.precision.infeasible import (
+    SINGULAR,
+    involved_in,
+    is_regular,
+    lam_too_small,
+)
 from covopt.formulations.precision.levels import default_lam
 
 
@@ -93,6 +98,8 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
     def refute(self, instance: LyapunovInstance, ray: Array) -> None:
         """A symmetric U with AU + UA = 0 shows that no W exists for λ below tr U / Σ|Uᵢⱼ|."""
         size = float(np.abs(ray).sum())
+        if is_regular(instance.matrix):
+            return
         if largest(instance.apply(ray)) < SINGULAR * size and np.trace(ray) > instance.lam * size:
             least = float(np.trace(ray)) / size
             raise lam_too_small(instance, instance.lam, least, involved_in(ray))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, floor_deficit, is_positive_definite, shifted, shortfall
+from covopt.core.arrays import Matrix, floor_deficit, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.precision.d_trace import DTrace, TraceInstance
-from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.formulations.precision.infeasible import SINGULAR, is_regular
 from covopt.solvers.dispatch import native
 from covopt.solvers.native import trace_descent
 from covopt.solvers.native.splitting import douglas_rachford
@@ -18,7 +18,7 @@ from covopt.solvers.stopping import until_converged
 @native(DTrace, "accelerated proximal gradient")
 def solve_by_gradient(problem: DTrace, instance: TraceInstance, budget: Budget) -> Attempt:
     matrix, lam = instance.matrix, instance.lam
-    if not is_positive_definite(matrix, -SINGULAR):
+    if not is_regular(matrix):
         ray = trace_descent.steepest_ray(matrix, lam, SINGULAR, budget.expired)
         if budget.expired():  # a ray that was cut short would understate the least λ
             return Attempt(None, "time limit")
