@@ -102,7 +102,13 @@ class ConicSolver(Solver):
 
         data, chain, inverse = program.get_problem_data(self.backend, solver_opts=options)
         charge("set-up", program.compilation_time)
-        answer = chain.solve_via_data(program, data, self.warm_starts, False, options)
+        try:
+            answer = chain.solve_via_data(program, data, self.warm_starts, False, options)
+        except BaseException as error:
+            # Clarabel's breakdowns are Rust panics, of a class that cannot be imported.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise cp.SolverError(str(error)) from error
         if self.was_interrupted(answer):
             raise KeyboardInterrupt
         solution = chain.invert(answer, inverse)
@@ -185,14 +191,23 @@ class Clarabel(ConicSolver):
 
 
 class _CarefulClarabel(Clarabel):
+    fineness = 1.0
+
+    def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
+        # Its gap is absolute below 1, and beside large variables the objective may be tiny.
+        self.fineness = max(instance.units.least_objective, 1e-8)
+        return super().solve(problem, instance, budget)
+
+    def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
+        gaps = dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), self.fineness * accuracy / 100)
+        return super().options(accuracy, seconds) | gaps
+
     def _stability(self) -> dict[str, Any]:
         return {
             "iterative_refinement_max_iter": 100,
             "iterative_refinement_stop_ratio": 1.01,
             "min_switch_step_length": 1e-3,
             "accept_unknown": True,
-            # Its gap is absolute below 1, and beside large variables the objective may be tiny.
-            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel"), 1e-20),
         }
 
 
