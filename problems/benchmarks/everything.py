@@ -73,14 +73,14 @@ def jobs(folder):
     return found
 
 
-def row(name, job, sizes):
+def row(name, job, sizes, n):
     """Once a size takes a tenth of the time limit, the larger ones are left out."""
     cells, seconds = [], 0.0
     for p in sizes:
         if seconds > TIME_LIMIT / 10:
             cells.append("")
             continue
-        call = job(chain(max(2 * p, 50), p, 2))
+        call = job(chain(n or max(2 * p, 50), p, 2))
         if not cells:
             call()  # compilation
         seconds, answer = timed(call, budget=0.3)
@@ -93,11 +93,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="Default: all.")
     parser.add_argument("--sizes", nargs="+", type=int, default=[5, 50, 500, 2000])
+    parser.add_argument("--rows", type=int, help="In place of 2p.")
     parsed = parser.parse_args()
     warnings.simplefilter("ignore", covopt.UncertifiedWarning)
     with tempfile.TemporaryDirectory() as folder:
         chosen = {n: job for n, job in jobs(folder).items() if n in parsed.jobs or not parsed.jobs}
         print_table(
             ["job", *(f"p = {p}" for p in parsed.sizes)],
-            (row(name, job, parsed.sizes) for name, job in chosen.items()),
+            (row(name, job, parsed.sizes, parsed.rows) for name, job in chosen.items()),
         )

@@ -1,11 +1,14 @@
 """The jobs that have a peer: their inputs, and how each side is run and scored."""
 
+import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import peers
 from likelihood import random_tree, sparse_graph
 from timing import timed
@@ -36,6 +39,14 @@ def correlation(table):
 
 def sampled(model, p, n):
     return f"{model}, p = {p}, n = {n}", correlation(generators[model](n, p, seed=SEED))
+
+
+def stocks():
+    """The S&P 500 returns in a list, if the folder COVOPT_DATA is at hand."""
+    if not (folder := os.environ.get("COVOPT_DATA")):
+        return []
+    prices = pd.read_csv(Path(folder, "sp500_prices.csv")).select_dtypes("number")
+    return [("S&P 500, p = 452", correlation(np.diff(np.log(prices.to_numpy()), axis=0)))]
 
 
 def solving(problem, pilot):
@@ -71,11 +82,11 @@ def fastest(*rivals):
 
 
 def clime():
-    for model in MODELS:
-        for p, n, lam in ((200, 400, 0.1), (500, 1000, 0.1), (500, 250, 0.2)):
-            case, pilot = sampled(model, p, n)
-            peer = partial(peers.highs_columns, pilot.matrix, np.eye(p), lam)
-            yield Race(case, solving(covopt.Clime(lam), pilot), "highspy", scored(peer), 30)
+    sizes = ((200, 400, 0.1), (500, 1000, 0.1), (500, 250, 0.2))
+    cases = [(*sampled(model, p, n), lam) for model in MODELS for p, n, lam in sizes]
+    for case, pilot, lam in cases + [(*data, lam) for data in stocks() for lam in (0.1, 0.02)]:
+        peer = scored(partial(peers.highs_columns, pilot.matrix, np.eye(pilot.p), lam))
+        yield Race(f"{case}, λ = {lam}", solving(covopt.Clime(lam), pilot), "highspy", peer, 30)
 
 
 def aclime():
@@ -100,23 +111,29 @@ def dantzig():
         yield Race(case, solving(covopt.DantzigSelector(0.1), pilot), "highspy", scored(peer), 30)
 
 
-def graphical_lasso():
+def _graphical_cases():
     for model in MODELS:
         for n in (500, 2000):
             case, pilot = sampled(model, 1000, n)
             for lam in (0.4, 0.1) if model == "factor" else np.array([1.3, 0.6]) * pilot.rate(""):
+                yield case, pilot, lam
+    yield from ((*data, lam) for data in stocks() for lam in (0.1, 0.02))
 
-                def in_r(threshold, A=pilot.matrix, lam=lam):
-                    call = f"glassoFast(A, {lam}, thr = {threshold})"
-                    return peers.in_r(A, "library(glassoFast)", call, "out$wi", "R42")
 
-                def in_huge(A=pilot.matrix, lam=lam):
-                    precision = peers.huge().hugeglasso(A, np.array([lam]))["icov"][0]
-                    return (precision + precision.T) / 2
+def graphical_lasso():
+    for case, pilot, lam in _graphical_cases():
 
-                rival = fastest(loosest(in_r, (1e-3, 1e-4, 1e-5, 1e-6)), scored(in_huge))
-                ours = solving(covopt.GraphicalLasso(lam, penalize_diagonal=True), pilot)
-                yield Race(f"{case}, λ = {lam:.2g}", ours, "glassoFast, pyhuge", rival, 2)
+        def in_r(threshold, A=pilot.matrix, lam=lam):
+            call = f"glassoFast(A, {lam}, thr = {threshold})"
+            return peers.in_r(A, "library(glassoFast)", call, "out$wi", "R42")
+
+        def in_huge(A=pilot.matrix, lam=lam):
+            precision = peers.huge().hugeglasso(A, np.array([lam]))["icov"][0]
+            return (precision + precision.T) / 2
+
+        rival = fastest(loosest(in_r, (1e-3, 1e-4, 1e-5, 1e-6)), scored(in_huge))
+        ours = solving(covopt.GraphicalLasso(lam, penalize_diagonal=True), pilot)
+        yield Race(f"{case}, λ = {lam:.2g}", ours, "glassoFast, pyhuge", rival, 2)
 
 
 def _regressions(problem, fit):
