@@ -110,7 +110,7 @@ def is_positive_definite(matrix: Matrix, shift: float | Vector = 0.0) -> bool:
 def _cholesky(matrix: Matrix, overwrite: bool) -> tuple[Matrix, int]:
     by_columns = matrix if np.isfortran(matrix) else matrix.T
     options = {"lower": True, "clean": False, "overwrite_a": overwrite}
-    factor, failed_at = scipy.linalg.lapack.dpotrf(by_columns, **options)
+    factor, failed_at = scipy.linalg.get_lapack_funcs("potrf", (matrix,))(by_columns, **options)
     return factor, failed_at
 
 

@@ -20,7 +20,7 @@ from covopt.core.arrays import (
 from covopt.solvers.native.block_descent import ascend
 from covopt.solvers.native.splitting import douglas_rachford
 
-_MARGIN = 1e-9
+_MARGIN, _CLEAR_MARGIN = 1e-9, 1e-2
 _MOST_ITERATIONS = 20_000
 
 
@@ -32,7 +32,9 @@ def nearby(matrix: Matrix, penalty: Matrix, offset: Matrix | None) -> Matrix | N
     """
     for covariance in _within_bounds(matrix, penalty, offset):
         np.fill_diagonal(covariance, matrix.diagonal() + penalty.diagonal())
-        if is_positive_definite(covariance, -_MARGIN):
+        # Single precision is twice as fast, and enough where there is room to spare.
+        is_clear = is_positive_definite(covariance.astype(np.float32), -_CLEAR_MARGIN)
+        if is_clear or is_positive_definite(covariance, -_MARGIN):
             return covariance
     return None
 
