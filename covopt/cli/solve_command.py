@@ -27,7 +27,7 @@ from covopt.workflows.tuning.tune import tune
 
 def run(arguments: Sequence[str]) -> Status:
     target = arguments[0] if arguments else ""
-    if target and not target.startswith("-") and not target.endswith(".toml"):
+    if target and not target.startswith("-") and not target.lower().endswith(".toml"):
         about = formula(registry.problems[target])
         parser = _parser(f"covopt solve {target}", about, "%(prog)s FILE [options]")
         job, parsed = job_from_options(parser, target, arguments[1:], _parse)
