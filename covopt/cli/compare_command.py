@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> Status:
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, Job], argparse.Namespace]:
     target = arguments[0] if arguments else "-"
-    is_place = target.startswith("-") or target.endswith(".toml") or Path(target).is_dir()
+    is_place = target.startswith("-") or target.lower().endswith(".toml") or Path(target).is_dir()
     if target in registry.problems or not (is_place or Path(target).name != target):
         about = formula(registry.problems[target])
         parser = _parser(f"covopt compare {target}", about, "%(prog)s FILE [options]")
