@@ -67,9 +67,9 @@ def extended(
     variable, units = declaration.variable, instance.units
     scale = np.broadcast_to(units.solution, variable.shape)
     matrix = cp.multiply(scale, variable)
-    typical = scale * units.entry_sizes()
-    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), typical)
     probed = Probed(variable, units.entry_sizes())
+    typical = scale * probed.sizes
+    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), typical)
     penalties, constraints, weights = [], dict(declaration.constraints), {}
     for name, addition in additions.items():
         if isinstance(addition, Penalty):

@@ -5,7 +5,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.additions import Penalty
 from covopt.core.arrays import largest
 from covopt.core.conic import ConicForm, violation
 from covopt.core.declaration import Declaration, evaluable
@@ -104,11 +103,10 @@ def _bounds(problem: BoundedProblem[Any], instance: Instance, point: Point) -> M
 
 
 def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:
-    penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
     return (
         problem.takes_tilt
         and problem.keeps_its_formulas()
-        and not penalised
+        and not problem.has_added_penalty()
         and is_priceable(declaration)
     )
 

@@ -105,6 +105,9 @@ class Estimator(Checked):
         """A copy whose objective adds convex functions of the matrix, in the user's units."""
         return self.subject_to(**{name: Penalty(function) for name, function in penalties.items()})
 
+    def has_added_penalty(self) -> bool:
+        return any(isinstance(added, Penalty) for added in self.constraints.values())
+
     def without(self, *names: str) -> Self:
         """A copy without some of the added constraints or penalties."""
         kept = {name: added for name, added in self.constraints.items() if name not in names}

@@ -144,10 +144,10 @@ class _Builder:
         if list in parameter.kinds:
             with contextlib.suppress(ValueError):
                 return [float(number) for number in value.split(",")]
-        if not self.path(value).exists():
+        if not (file := self.path(value)).exists():
             forms = "a number or a file" if float in parameter.kinds else "a file"
             raise InputError(f"{parameter.name} takes {forms}, and there is no file {value!r}.")
-        cells = read_cells(self.inputs[-1], self.dialect)
+        cells = read_cells(file, self.dialect)
         return frame_from(cells) if Mapping in parameter.kinds else array_from(cells)
 
     def lift_columns(

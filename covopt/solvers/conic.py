@@ -51,21 +51,22 @@ class ConicSolver(Solver):
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if isinstance(problem, SmoothProblem):
-            return _rounded(
-                minimise_by_models(problem, instance, budget, self._solve_once), instance
-            )
+            attempt = minimise_by_models(problem, instance, budget, self._solve_once)
+        else:
+            attempt = self._solve_parts(problem, instance, budget)
+        return _rounded(attempt, instance)
+
+    def _solve_parts(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         attempts = []
         for part in parts_of(problem, instance):
             kept = budget.kept if part is instance else None
             template = None if kept is None else kept.setdefault(type(self), Template())
             attempts.append(self._solve_once(problem, part, budget, template))
-            if attempts[-1].point is None:
+            if attempts[-1].point is None or part is instance:
                 return attempts[-1]
             if budget.expired():
                 break
-        return _rounded(
-            attempts[0] if part is instance else _side_by_side(attempts, instance.p), instance
-        )
+        return _side_by_side(attempts, instance.p)
 
     def _solve_once(
         self,

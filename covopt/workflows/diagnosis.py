@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from covopt.core.additions import Penalty
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
 from covopt.core.phrases import listing
@@ -40,8 +39,7 @@ def raise_if_unsolvable(
             "entries up to 1e5 times the scale of the data.)",
             constraints=names,
         )
-    is_penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
-    if attempt.status == "unbounded" and (is_penalised or not is_decided):
+    if attempt.status == "unbounded" and (problem.has_added_penalty() or not is_decided):
         raise NoSolutionError(
             f"{problem.name} is unbounded on these data: the solver found a direction along which "
             "the objective falls without end. Add a constraint, or raise the penalty."

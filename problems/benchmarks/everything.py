@@ -28,7 +28,7 @@ TIME_LIMIT = 30.0
 def estimator(name, table):
     kind, p = covopt.registry.problems[name], table.shape[1]
     samples = {"structure": structures.toeplitz(p)} if "mle" in name or "squares" in name else {}
-    samples |= {"lam": 0.1} if "mle" in name or name == "clip-eigenvalues" else {}
+    samples |= {"lam": 0.1} if "mle" in name else {}
     fields = {parameter.name for parameter in parameters_of(kind)}
     problem = kind(**{key: value for key, value in samples.items() if key in fields})
     data = invalid_correlation(p, 2) if kind.reads_matrix else table

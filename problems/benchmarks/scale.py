@@ -6,8 +6,6 @@ takes three more than a correlation matrix. The last row needs bccd16 in the fol
 
 import argparse
 import os
-import resource
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -19,13 +17,10 @@ import scipy
 from timing import print_table, timed
 
 import covopt
+from covopt.comparison.memory import watch_memory
 from covopt.workflows.generators import invalid_correlation
 
 ROWS = 2000
-
-
-def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 ** (sys.platform != "darwin")
 
 
 def chain_covariance(p):
@@ -49,10 +44,10 @@ def write(make, file):
 def measure(problem, file):
     small = invalid_correlation(200) if problem.reads_matrix else chain_covariance(200)
     covopt.solve(problem, covopt.Pilot(small, ROWS))
-    before = peak_bytes()
+    growth = watch_memory()
     pilot = covopt.Pilot(np.load(file), ROWS)
     seconds, result = timed(lambda: covopt.solve(problem, pilot), budget=1e-9)
-    arrays = (peak_bytes() - before) / pilot.matrix.nbytes - 1
+    arrays = growth() / pilot.matrix.nbytes - 1
     return problem.name, pilot.p, seconds, arrays, "yes" if result.certificate.certified else "no"
 
 

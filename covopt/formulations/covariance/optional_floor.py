@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Matrix, inner, largest
+from covopt.core.arrays import Indices, Mask, Matrix, asymmetry_of, inner, largest
 from covopt.core.declaration import Declaration, Expression, Variable
 from covopt.core.instance import Instance
 from covopt.core.parameters import require_nonnegative
@@ -78,7 +78,7 @@ class OptionalFloor(FloorProblem[Patterned]):
     def infeasibility(self, instance: Patterned, solution: Matrix) -> float:
         floored = self.min_eigenvalue is not None
         own = super().infeasibility(instance, solution) if floored else 0.0
-        return max(own, largest(solution - solution.T), largest(solution[instance.zeros]))
+        return max(own, asymmetry_of(solution), largest(solution[instance.zeros]))
 
     def feasible_multiplier(self, instance: Patterned, point: Point) -> Matrix:
         if self.min_eigenvalue is None:

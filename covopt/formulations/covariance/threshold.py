@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, largest
+from covopt.core.arrays import Matrix, asymmetry_of, inner
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance
@@ -108,7 +108,7 @@ class Threshold(BoundedProblem[RuleInstance]):
         return instance.rule.objective(solution.ravel())
 
     def infeasibility(self, instance: RuleInstance, solution: Matrix) -> float:
-        return largest(solution - solution.T)
+        return asymmetry_of(solution)
 
     def lower_bound(self, instance: RuleInstance, point: Point) -> float:
         """A tilt t only moves the entries: ½(x − z)² + tx = ½(x − (z − t))² + t(z − t/2)."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from covopt import theory
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, largest, symmetric_part
+from covopt.core.arrays import Matrix, asymmetry_of, inner, largest, symmetric_part
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.instance import Instance, correlation_scale
@@ -118,7 +118,7 @@ class PenalizedMle(SmoothProblem[PenalizedInstance]):
 
     def infeasibility(self, instance: PenalizedInstance, solution: Matrix) -> float:
         above = float(np.linalg.eigvalsh(instance.whiten(solution))[-1]) - CEILING
-        return max(above, largest(solution - solution.T))
+        return max(above, asymmetry_of(solution))
 
     def lower_bound(self, instance: PenalizedInstance, point: Point) -> float:
         """−Σ g*(eigenvalues of R^½ U R^½) for |U| ≤ λ, at U = R^(−½)(∇F + Z)R^(−½) clipped."""

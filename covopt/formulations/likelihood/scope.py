@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.additions import Penalty
 from covopt.core.certificate import Certificate
 from covopt.core.pricing import NO_TILT, Tilt, tilt_of
 from covopt.core.problem import Point
@@ -42,8 +41,9 @@ def with_global_bound(
     problem: LikelihoodProblem, instance: LikelihoodInstance, certificate: Certificate, bound: float
 ) -> Certificate:
     """With the bound, if it is one on this objective, and the mean that all is conditional on."""
-    penalised = any(isinstance(added, Penalty) for added in problem.constraints.values())
-    applies = np.isfinite(bound) and problem.keeps_its_formulas() and not penalised
+    applies = (
+        np.isfinite(bound) and problem.keeps_its_formulas() and not problem.has_added_penalty()
+    )
     return replace(
         certificate,
         global_lower_bound=bound if applies else None,

@@ -15,6 +15,7 @@ from covopt.core.arrays import (
     Mask,
     Matrix,
     Vector,
+    asymmetry_of,
     floor_deficit,
     inner,
     largest,
@@ -121,7 +122,7 @@ class DTrace(BoundedProblem[TraceInstance]):
         return loss + instance.lam * _off_diagonal_sum(solution)
 
     def infeasibility(self, instance: TraceInstance, solution: Matrix) -> float:
-        return max(largest(solution - solution.T), floor_deficit(solution, instance.floor))
+        return max(asymmetry_of(solution), floor_deficit(solution, instance.floor))
 
     def restore(self, instance: TraceInstance, solution: Matrix) -> Matrix:
         return shifted(solution, lift(solution, instance.floor))

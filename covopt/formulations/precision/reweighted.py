@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Mask, Matrix, is_positive_definite, two_valued
+from covopt.core.arrays import Mask, Matrix, two_valued
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Target, correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
@@ -18,7 +18,7 @@ from covopt.formulations.penalties import Concave, slope
 from covopt.formulations.precision.clime import Clime
 from covopt.formulations.precision.columns import Symmetrize
 from covopt.formulations.precision.graphical_lasso import GraphicalLasso, known_zeros
-from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.formulations.precision.infeasible import is_regular
 from covopt.formulations.precision.levels import default_lam
 from covopt.formulations.precision.neighborhood import LassoProblem, NeighborhoodLasso
 
@@ -72,7 +72,7 @@ class AdaptiveGraphicalLasso(StagedProblem):
         lam, start_lam = default_lam(self.lam, pilot)[0], self.start_lam
         if start_lam is None and pilot.sample_size("The default start_lam") >= 2 * pilot.p:
             correlations = correlation_scale(pilot, "precision").matrix
-            start_lam = 0.0 if is_positive_definite(correlations, -SINGULAR) else None
+            start_lam = 0.0 if is_regular(correlations) else None
         sizes = np.abs(_unit_free(solve(GraphicalLasso(start_lam, self.zeros), pilot)))
         absent = sizes == 0
         weights = lam / np.where(absent, 1.0, sizes) ** self.gamma

@@ -6,7 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix, largest, shifted, symmetric_part, times_sparse
+from covopt.core.arrays import (
+    Array,
+    Matrix,
+    asymmetry_of,
+    largest,
+    shifted,
+    symmetric_part,
+    times_sparse,
+)
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative
@@ -85,7 +93,7 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
 
     def infeasibility(self, instance: LyapunovInstance, solution: Matrix) -> float:
         excess = largest(shifted(instance.apply(solution), -1.0)) - instance.lam
-        return max(excess, largest(solution - solution.T))
+        return max(excess, asymmetry_of(solution))
 
     def lower_bound(self, instance: LyapunovInstance, point: Point) -> float:
         """tr U − λ Σ|Uᵢⱼ| for U = −(the multiplier), scaled so that |(AU + UA)/2| ≤ 1."""
@@ -97,9 +105,9 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
 
     def refute(self, instance: LyapunovInstance, ray: Array) -> None:
         """A symmetric U with AU + UA = 0 shows that no W exists for λ below tr U / Σ|Uᵢⱼ|."""
-        size = float(np.abs(ray).sum())
         if is_regular(instance.matrix):
             return
+        size = float(np.abs(ray).sum())
         if largest(instance.apply(ray)) < SINGULAR * size and np.trace(ray) > instance.lam * size:
             least = float(np.trace(ray)) / size
             raise lam_too_small(instance, instance.lam, least, involved_in(ray))

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite
+from covopt.core.arrays import Matrix
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.core.threads import map_blocks
 from covopt.formulations.precision.clime import Clime
 from covopt.formulations.precision.dantzig import DantzigInstance, DantzigSelector
-from covopt.formulations.precision.infeasible import SINGULAR
+from covopt.formulations.precision.infeasible import SINGULAR, is_regular
 from covopt.formulations.precision.neighborhood import LassoProblem
 from covopt.formulations.precision.regression import RegressionInstance
 from covopt.solvers.adapters.alarm import alarm
@@ -24,7 +24,7 @@ _BLOCK = 64
 def solve_lassos(problem: LassoProblem, instance: RegressionInstance, budget: Budget) -> Attempt:
     from covopt.solvers.native import lasso
 
-    if not instance.penalty.max() and not is_positive_definite(instance.matrix, -SINGULAR):
+    if not instance.penalty.max() and not is_regular(instance.matrix):
         return Attempt(None, "exact fit", ray=_exact_fits(instance.matrix))
     gram, root = np.require(instance.matrix, requirements=["C", "W"]), problem.degree == 1
     rows = np.zeros(gram.shape)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import is_positive_definite
 from covopt.core.errors import InputError, NoSolutionError, SolverError
 from covopt.core.instance import correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
 from covopt.core.table import as_numbers
-from covopt.formulations.precision.infeasible import SINGULAR, duplicate_pairs
+from covopt.formulations.precision.infeasible import duplicate_pairs, is_regular
 from covopt.workflows.tuning.family import Family
 
 # The first steps stay near the guess, since dense fits are slow; the last reach any units.
@@ -42,7 +41,7 @@ def _solvable(family: Family, top: float, bottom: float) -> float:
     if family.problem.estimates != "precision":
         return bottom
     correlation = correlation_scale(family.pilot, "precision").matrix
-    if is_positive_definite(correlation, -SINGULAR):
+    if is_regular(correlation):
         return bottom
     fit = family.unrepaired(bottom)
     if family.least * _MARGIN >= top or (family.least and duplicate_pairs(family.pilot)):
