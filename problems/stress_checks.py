@@ -135,7 +135,7 @@ def _is_local(result: Result) -> bool:
 def _size(result: Result) -> float:
     """What `tol` is relative to, in the user's units."""
     units = result.scaled[1].units
-    return float(max(units.objective, abs(result.objective - units.shift)))
+    return float(max(units.objective * units.least_objective, abs(result.objective - units.shift)))
 
 
 def _are_comparable(*results: Result) -> bool:

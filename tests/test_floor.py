@@ -112,7 +112,7 @@ def test_a_fixed_perfect_correlation_misses_the_floor():
 
 
 @pytest.mark.parametrize("noise", [0.002, 0.1, 3.0])
-def test_large_repairs_start_in_single_precision_and_end_in_double(noise):
+def test_large_repairs_in_single_precision_agree_with_splitting(noise):
     matrix = correlation(covariance(factor(100, 160))) + noise * (
         invalid_correlation(160) - np.eye(160)
     )

@@ -52,7 +52,6 @@ def test_a_table_too_wide_for_its_matrix(pilot, one_gigabyte):
         covopt.registry.pilots[pilot](wide)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 @pytest.mark.parametrize(
     ("problem", "cause"),
     [(covopt.PdThreshold(0.1), "Splitting"), (covopt.Mle(structures.toeplitz(600)), "mle with")],
@@ -63,6 +62,7 @@ def test_a_native_solve_that_would_not_fit(problem, cause, monkeypatch):
         covopt.solve(problem, covopt.Pilot(invalid_correlation(600), n=1000))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 def test_under_a_real_cap():
     script = """if True:
         import resource, numpy, psutil, cvxpy, covopt

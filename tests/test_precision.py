@@ -147,7 +147,9 @@ def test_the_time_limit_holds(kind):
 @pytest.mark.parametrize("kind", [covopt.DTrace, covopt.SymmetricClime, covopt.GraphicalLasso])
 def test_a_search_cut_short_claims_no_least_penalty(kind):
     data = Pilot(invalid_correlation(30)) if kind is covopt.GraphicalLasso else chain(10, 30)
-    with pytest.raises((covopt.SolverError, covopt.UncertifiedWarning), match="time limit"):
+    # Symmetric CLIME has a rough point to return by then.
+    ending = covopt.UncertifiedWarning if kind is covopt.SymmetricClime else covopt.SolverError
+    with pytest.raises(ending, match="time limit"):
         covopt.solve(kind(0.01), data, time_limit=1e-9)
 
 
