@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,8 +10,18 @@ import scipy
 
 from covopt.core.arrays import Matrix
 from covopt.core.balancing import Probed, balanced, balanced_constraint
-from covopt.core.declaration import Declaration, Expression, as_list, evaluable
+from covopt.core.carrying import Kept, implied_limits
+from covopt.core.declaration import (
+    MIRRORED,
+    Declaration,
+    Expression,
+    Variable,
+    as_list,
+    require_convex,
+    require_solvable,
+)
 from covopt.core.errors import InputError
+from covopt.core.expressions import value_of
 from covopt.core.instance import Instance, Target
 from covopt.core.parameters import Checked
 from covopt.core.phrases import choices_for
@@ -57,7 +67,11 @@ Addition: TypeAlias = Callable[[Expression], Any] | Rule | Penalty
 
 
 def extended(
-    declaration: Declaration, additions: Mapping[str, Addition], instance: Instance, target: Target
+    declaration: Declaration,
+    additions: Mapping[str, Addition],
+    instance: Instance,
+    target: Target,
+    kept: Kept,
 ) -> Declaration:
     """The declaration with the additions, each brought to unit scale."""
     import cvxpy as cp
@@ -78,10 +92,10 @@ def extended(
             continue
         if name in constraints:
             raise InputError(f"The problem already has a constraint named {name!r}.")
-        written = _written(name, addition, unknown)
-        pairs = [balanced_constraint(member, probed) for member in as_list(written)]
-        members, weights[name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        constraints[name] = members if isinstance(written, list | tuple) else members[0]
+        for title, written in _carried(name, addition, unknown, variable, kept).items():
+            pairs = [balanced_constraint(member, probed) for member in as_list(written)]
+            members, weights[title] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+            constraints[title] = members if isinstance(written, list | tuple) else members[0]
     return Declaration(variable, sum(penalties, declaration.objective), constraints, weights)
 
 
@@ -93,9 +107,27 @@ def penalty_value(additions: Mapping[str, Addition], instance: Instance, solutio
     import cvxpy as cp
 
     matrix = cp.Constant(solution * instance.units.solution)
-    with np.errstate(all="ignore"):
-        total = sum(float(evaluable(cp.sum(added.function(matrix))).value) for added in penalties)
+    total = sum(value_of(cp.sum(added.function(matrix)), {}).item() for added in penalties)
     return total / instance.units.objective if np.isfinite(total) else np.inf
+
+
+def _carried(
+    name: str,
+    addition: Rule | Callable[[Expression], Any],
+    unknown: Unknown,
+    variable: Variable,
+    kept: Kept,
+) -> dict[str, Any]:
+    """The constraints on the solution, by name, that make the addition hold on the estimate."""
+    written = _written(name, addition, unknown)
+    if kept == "all":
+        return {name: written}
+    mirrored = implied_limits(name, as_list(written), variable, kept)
+    # The ready-made constraints already speak of both triangles.
+    if mirrored is None and kept == "average" and not isinstance(addition, Rule):
+        average = (unknown.matrix + unknown.matrix.T) / 2
+        written = _written(name, addition, replace(unknown, matrix=average))
+    return {name: written} | ({name + MIRRORED: mirrored} if mirrored else {})
 
 
 def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: Unknown) -> Any:
@@ -111,8 +143,7 @@ def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: U
                 f"The function for {name!r} must return a cvxpy constraint or a list of them, "
                 f"not {type(member).__name__}."
             )
-        if not member.is_dcp():
-            raise InputError(f"The constraint {name!r} is not convex by cvxpy's rules (DCP).")
+        require_convex(member, name)
         if not all(map(_is_finite, member.constants())):
             raise InputError(
                 f"The constraint {name!r} holds infinity or NaN. To bound only some entries, "
@@ -131,6 +162,7 @@ def _checked_penalty(name: str, term: Any) -> Expression:
 
     if not (isinstance(term, cp.Expression) and term.is_scalar() and len(term.variables()) <= 1):
         raise InputError(f"The penalty {name!r} must be a scalar cvxpy expression of the matrix.")
+    require_solvable(term, f"The penalty {name!r}")
     if not term.is_convex():
         raise InputError(f"The penalty {name!r} is not convex by cvxpy's rules (DCP).")
     return cp.sum(term)

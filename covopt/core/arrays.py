@@ -66,6 +66,15 @@ def largest(values: Array) -> float:
     return abs(float(np.maximum(values.max(initial=0.0), -values.min(initial=0.0))))
 
 
+def relative_size(change: Matrix, deviations: Vector) -> float:
+    """max |changeᵢⱼ| / dᵢdⱼ."""
+    return largest(change / deviations / deviations[:, None]) if change.any() else 0.0
+
+
+def relative_asymmetry(matrix: Matrix, deviations: Vector) -> float:
+    return 0.0 if scipy.linalg.issymmetric(matrix) else relative_size(matrix - matrix.T, deviations)
+
+
 def shifted(matrix: Matrix, amount: float | Vector) -> Matrix:
     """matrix + Diag(amount), as a new array."""
     result = matrix.copy(order="A")

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covopt.core.arrays import Array, Matrix, largest
-from covopt.core.declaration import Constraint, Expression, Variable, evaluable
+from covopt.core.declaration import Constraint, Expression, Variable
+from covopt.core.expressions import value_of
 from covopt.core.instance import power_of_two
 
 
@@ -85,17 +86,9 @@ def _reciprocal(size: Array) -> Array:
 
 
 def _samples(expression: Expression, variable: Probed) -> Array:
-    variables, expression = expression.variables(), evaluable(expression)
-    for other in variables:
-        other.save_value(np.ones(other.shape))
-    values = []
-    with np.errstate(all="ignore"):
-        for probe in _probes(variable.matrix.shape[0]):
-            variable.matrix.save_value(probe * variable.sizes)
-            values.append(np.asarray(expression.value, dtype=float))
-    for probed in (variable.matrix, *variables):
-        probed.save_value(None)
-    return np.array(values)
+    values = {other.id: np.ones(other.shape) for other in expression.variables()}
+    matrices = (probe * variable.sizes for probe in _probes(variable.matrix.shape[0]))
+    return np.array([value_of(expression, values | {variable.matrix.id: m}) for m in matrices])
 
 
 def _probes(p: int) -> list[Matrix]:

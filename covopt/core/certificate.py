@@ -1,16 +1,22 @@
 """Whether an answer stands, recomputed from the problem, the data and the returned points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import largest
-from covopt.core.conic import ConicForm, violation
-from covopt.core.declaration import Declaration, evaluable
+from covopt.core.accuracy import Accuracy, Pattern
+from covopt.core.arrays import Matrix, largest, shifted
+from covopt.core.conic import ConicForm
+from covopt.core.declaration import Declaration
+from covopt.core.expressions import value_of
 from covopt.core.instance import Instance
-from covopt.core.pricing import is_priceable, tilt_of
+from covopt.core.priced import Priced
+from covopt.core.pricing import is_priceable, priced_additions, tilt_of
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
+from covopt.core.residuals import NO_RESIDUALS, residuals
+from covopt.core.violations import Assignment, attribute_violation, violation
 
 
 @dataclass(frozen=True)
@@ -18,9 +24,14 @@ class Certificate:
     """How far an answer is from optimal, and how that is known.
 
     `objective`, `lower_bound` and `gap` refer to the problem's documented formula. The answer is
-    `certified` when `relative_gap`, which is |gap| / max(1, |objective|) on the well-scaled
-    problem, and `infeasibility` are both within `tol`. In given units, the least variance sets
-    that 1.
+    `certified` when `relative_gap` and `infeasibility` are at most `tol`, and `error_bound`, if
+    there is one, at most √tol. None of the three has units.
+
+    `relative_gap` is |gap| / max(|objective|, u), where u is the objective's natural size for its
+    least variable or weight. `infeasibility` is the largest violation of a constraint, over the
+    scale of the entries in it. `error_bound` is a proved bound on |Xᵢⱼ − X*ᵢⱼ| / √(XᵢᵢXⱼⱼ), for the
+    exact optimum X* with the constraints moved by no more than `infeasibility`. It is None unless
+    the objective is a squared distance or a log determinant, and `kind` is "bound".
 
     With `kind` "bound" the dual point was made feasible, so the lower bound is proved. With
     "residual" it holds up to the KKT residuals of the conic form, which `infeasibility` includes.
@@ -39,14 +50,38 @@ class Certificate:
     scope: Literal["global", "delta2s", "local"] = "global"
     global_lower_bound: float | None = None
     conditional_on: str | None = None
+    error_bound: float | None = None
 
     def __str__(self) -> str:
         condition = f", conditional on {self.conditional_on}" if self.conditional_on else ""
+        entries = "" if self.error_bound is None else f", error bound {self.error_bound:.1e}"
         return (
             f"{'certified' if self.certified else 'NOT certified'} to {self.tol:g} "
             f"({self.kind}, scope {self.scope}{condition}): relative gap {self.relative_gap:.1e}, "
-            f"infeasibility {self.infeasibility:.1e}"
+            f"infeasibility {self.infeasibility:.1e}{entries}"
         )
+
+    @property
+    def least_tol(self) -> float:
+        """The least tolerance that these figures meet."""
+        squared = min(self.error_bound or 0.0, 1e100) ** 2
+        return largest(np.array([self.relative_gap, self.infeasibility, squared]))
+
+    def graded(self) -> "Certificate":
+        """With `certified` set from the figures."""
+        return replace(self, certified=self.least_tol <= self.tol)
+
+
+class _Measures(NamedTuple):
+    """Of the well-scaled problem. `rounding` is the part of the gap that arithmetic explains."""
+
+    kind: Literal["bound", "residual"]
+    objective: float
+    bound: float
+    infeasibility: float
+    unit: float = 1.0
+    rounding: float = 0.0
+    error_bound: float | None = None
 
 
 def has_closed_form(problem: Problem[Any]) -> bool:
@@ -60,46 +95,62 @@ def has_closed_form(problem: Problem[Any]) -> bool:
 
 def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
     """Judge `point.solution`, using the point's multipliers only as a hint for the bound."""
-    kind: Literal["bound", "residual"] = "bound"
-    if not np.isfinite(point.solution).all():
-        objective, bound, infeasibility = np.inf, -np.inf, np.inf
-    elif isinstance(problem, BoundedProblem) and has_closed_form(problem):
-        objective, bound, infeasibility = _bounds(problem, instance, point)
-    else:
-        conic = point.conic or problem.conic_form(instance)
-        if isinstance(problem, BoundedProblem) and _can_price(problem, conic.declaration):
-            objective, bound, infeasibility = _priced(problem, instance, point, conic.declaration)
-        else:
-            kind = "residual"
-            objective, bound, infeasibility = _residuals(problem, instance, point, conic)
-    # A point that beats the bound does so by being infeasible, so that counts against it too.
-    gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
-    units = instance.units
-    size = max(units.least_objective, abs(objective))
-    relative_gap = abs(gap) / size if np.isfinite(gap) else np.inf
+    found, units = _measure(problem, instance, point, tol), instance.units
+    objective, bound = found.objective, found.bound
+    gap = relative_gap = np.inf
+    if np.isfinite([objective, bound]).all():
+        # A point that beats the bound does so by being infeasible, so that counts against it too.
+        gap = objective - bound
+        relative_gap = max(abs(gap) - found.rounding, 0.0) / max(found.unit, abs(objective))
     certificate = Certificate(
-        certified=bool(relative_gap <= tol and infeasibility <= tol),
+        certified=False,
         objective=units.objective * objective + units.shift,
         lower_bound=units.objective * bound + units.shift,
         gap=units.objective * gap,
         relative_gap=relative_gap,
-        infeasibility=infeasibility,
+        infeasibility=found.infeasibility,
         tol=tol,
-        kind=kind,
+        kind=found.kind,
+        error_bound=found.error_bound,
     )
-    return problem.qualify(instance, point, certificate)
+    return problem.qualify(instance, point, certificate.graded())
 
 
-Measures: TypeAlias = tuple[float, float, float]
+def proved_pattern(
+    problem: Problem[Any], instance: Instance, point: Point, certificate: Certificate
+) -> Pattern | None:
+    """The entries that the certificate proves zero and nonzero; None if it has no error bound."""
+    if certificate.error_bound is None or not isinstance(problem, BoundedProblem):
+        return None
+    units, added = instance.units, []
+    if problem.constraints:
+        added = priced_additions(declaration_of(problem, instance, point), point.duals)
+    objective, gap = (certificate.objective - units.shift, certificate.gap)
+    figures = (
+        objective / units.objective,
+        gap / units.objective,
+        problem.infeasibility(instance, point.solution),
+    )
+    accuracy = _accuracy(problem, instance, point, added, figures, certificate.tol)
+    return accuracy.pattern() if accuracy else None
 
 
-def _bounds(problem: BoundedProblem[Any], instance: Instance, point: Point) -> Measures:
-    """The objective, the lower bound and the infeasibility."""
-    # An objective that is itself found by iteration goes on from where the bound left off.
-    bound = problem.lower_bound(instance, point)
-    objective = problem.objective(instance, point.solution)
-    least_variance = float(np.min(instance.units.spreads)) ** 2
-    return objective, bound, problem.infeasibility(instance, point.solution) / least_variance
+def declaration_of(problem: Problem[Any], instance: Instance, point: Point) -> Declaration:
+    """The one that was solved, if any, since its other variables have their values."""
+    return point.conic.declaration if point.conic else problem.declaration(instance)
+
+
+def _measure(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> _Measures:
+    if not np.isfinite(point.solution).all():
+        return _Measures("bound", np.inf, -np.inf, np.inf)
+    if isinstance(problem, BoundedProblem) and has_closed_form(problem):
+        return _by_bound(problem, instance, point, [], tol)
+    declaration = declaration_of(problem, instance, point)
+    if isinstance(problem, BoundedProblem) and _can_price(problem, declaration):
+        added = priced_additions(declaration, point.duals)
+        tilted = replace(point, tilt=tilt_of(added, declaration.variable))
+        return _by_bound(problem, instance, tilted, added, tol)
+    return _by_residuals(problem, instance, point, declaration)
 
 
 def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:
@@ -111,32 +162,80 @@ def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:
     )
 
 
-def _priced(
-    problem: BoundedProblem[Any], instance: Instance, point: Point, declaration: Declaration
-) -> Measures:
-    tilted = replace(point, tilt=tilt_of(declaration, point.duals))
-    objective, bound, infeasibility = _bounds(problem, instance, tilted)
-    declaration.variable.save_value(point.solution)
-    violations = [infeasibility, *map(violation, declaration.added_constraints())]
-    return objective, bound, largest(np.array(violations))
+def _by_bound(
+    problem: BoundedProblem[Any],
+    instance: Instance,
+    point: Point,
+    added: Sequence[Priced],
+    tol: float,
+) -> _Measures:
+    solution = point.solution
+    # An objective that is itself found by iteration goes on from where the bound left off.
+    bound = problem.lower_bound(instance, point)
+    objective = problem.objective(instance, solution)
+    own = infeasibility = problem.infeasibility(instance, solution)
+    if added:
+        sizes = problem.entry_sizes(instance, solution)
+        infeasibility = largest(np.array([own, *(c.violation(solution, sizes) for c in added)]))
+    gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
+    rounding, error_bound = 0.0, None
+    if accuracy := _accuracy(problem, instance, point, added, (objective, gap, own), tol):
+        (error_bound, moved), rounding = accuracy.error_bound(), accuracy.rounding
+        infeasibility = largest(np.array([infeasibility, moved]))
+    unit = instance.units.least_objective
+    if abs(objective) < unit and gap:
+        unit = min(unit, _objective_unit(problem, instance, solution, objective))
+    return _Measures("bound", objective, bound, infeasibility, unit, rounding, error_bound)
 
 
-def _residuals(
-    problem: Problem[Any], instance: Instance, point: Point, conic: ConicForm
-) -> Measures:
+def _objective_unit(
+    problem: BoundedProblem[Any], instance: Instance, solution: Matrix, objective: float
+) -> float:
+    """What doubling the diagonal does to the objective, so that a constant factor cancels."""
+    doubled = shifted(solution, problem.variable_scales(instance, solution) ** 2)
+    change = abs(problem.objective(instance, doubled) - objective)
+    return change if 0 < change < np.inf else 1.0
+
+
+def _accuracy(
+    problem: BoundedProblem[Any],
+    instance: Instance,
+    point: Point,
+    added: Sequence[Priced],
+    figures: tuple[float, float, float],
+    tol: float,
+) -> Accuracy | None:
+    """`figures` are the objective, the gap and the violation of the problem's own constraints."""
+    curvature = None if problem.overrider() else problem.curvature(instance, point)
+    if curvature is None:
+        return None
+    deviations = problem.variable_scales(instance, point.solution)
+    return Accuracy(curvature, added, point.solution, deviations, *figures, tol)
+
+
+def _by_residuals(
+    problem: Problem[Any], instance: Instance, point: Point, declaration: Declaration
+) -> _Measures:
     """Objective and violations at the returned matrix; dual value and residual from the cones."""
-    bound, dual_residual = conic.dual_value_and_residual() if point.conic else (-np.inf, np.inf)
-    declaration = conic.declaration
-    variable = declaration.variable
-    variable.save_value(point.solution)
-    violations = [dual_residual, largest(variable.project(point.solution) - point.solution)]
-    with np.errstate(all="ignore"):
-        violations += map(violation, declaration.all_constraints())
-        objective = float(evaluable(declaration.objective).value)
+    solution, conic = point.solution, point.conic
+    sizes = problem.entry_sizes(instance, solution)
+    found = residuals(conic, solution, sizes, instance.units) if conic else NO_RESIDUALS
+    assignment = Assignment(declaration.variable, solution, sizes)
+    errors = [found.error, attribute_violation(assignment)]
+    errors += [violation(constraint, assignment) for constraint in declaration.all_constraints()]
     if isinstance(problem, SmoothProblem):
-        objective = problem.full_objective(instance, point.solution)
-        if conic.centre is not None:
-            # A model's minimum says something of the objective only if it is at its own centre.
-            at_centre = problem.full_objective(instance, conic.centre)
-            violations.append((at_centre - bound) / max(1.0, abs(bound)) if point.conic else np.inf)
-    return objective, bound, largest(np.array(violations))
+        objective = problem.full_objective(instance, solution)
+        errors.append(_model_error(problem, instance, conic, found.dual_value))
+    else:
+        objective = value_of(declaration.objective, assignment.values(declaration.objective)).item()
+    error = np.inf if np.isnan(errors).any() else max(errors)
+    return _Measures("residual", objective, found.dual_value, error, found.unit, found.rounding)
+
+
+def _model_error(
+    problem: SmoothProblem[Any], instance: Instance, conic: ConicForm | None, least: float
+) -> float:
+    """A model's minimum says something of the objective only if it is at its own centre."""
+    if conic is None or conic.centre is None or not np.isfinite(least):
+        return np.inf
+    return (problem.full_objective(instance, conic.centre) - least) / max(1.0, abs(least))

@@ -1,15 +1,16 @@
-"""A declaration in conic form, and the KKT residuals of a point in it."""
+"""A declaration in conic form, which holds a solver's primal and dual point."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Array, largest
-from covopt.core.declaration import Constraint, Declaration, Expression, Variable, evaluable
-
-# A ray proves that no feasible point has entries below this size, on the well-scaled problem.
-_PROVED_RADIUS = 1e5
+from covopt.core.arrays import Array, Indices, Matrix, Vector
+from covopt.core.cones import Membership, membership
+from covopt.core.declaration import Declaration, Expression, Variable
+from covopt.core.expressions import dense
+from covopt.core.standard_form import StandardForm, stacked
 
 
 class ConicForm:
@@ -33,27 +34,85 @@ class ConicForm:
         self._cones = cp.Problem(cp.Minimize(quadratic + cones.objective.expr), cones.constraints)
         self.program, self._attribute_data = self._attributes.apply(self._cones)
         # Neither reduction reorders constraints, and the second only puts its own in front.
-        explicit = self.program.constraints[
-            len(self.program.constraints) - len(cones.constraints) :
-        ]
-        by_identity = {c.id: twin for c, twin in zip(cones.constraints, explicit, strict=True)}
-        self._twins = {old: by_identity[new] for old, new in cone_data.cons_id_map.items()}
+        first = len(self.program.constraints) - len(cones.constraints)
+        places = {c.id: place for place, c in enumerate(cones.constraints, start=first)}
+        self._places = {old: places[new] for old, new in cone_data.cons_id_map.items()}
 
     def is_linear(self) -> bool:
         return bool(self.program.is_lp())
 
-    def read_back(self) -> None:
-        """Carry the program's solution to the declaration's variable and constraints."""
-        solution = self.program.solution
-        self._cones.unpack(self._attributes.invert(solution, self._attribute_data))
+    @cached_property
+    def _members(self) -> list[Membership]:
+        return [membership(constraint) for constraint in self.program.constraints]
+
+    @cached_property
+    def standard(self) -> StandardForm:
+        """The program as matrices, with a block for each of its constraints."""
+        return StandardForm.of(self.program.objective.expr, self._members, self.program.variables())
+
+    def blocks_of(self, name: str) -> list[int]:
+        """Which blocks of the standard form a declared constraint has become."""
+        return [self._places[member.id] for member in self.declaration.members(name)]
+
+    @cached_property
+    def columns(self) -> Indices:
+        """For each entry of the declared matrix, its place in x; −1 if it is always zero."""
+        numbers = 1.0 + np.arange(sum(variable.size for variable in self.program.variables()))
+        matrix = self._lifted(self._by_variable(numbers))[self.declaration.variable.id]
+        return dense(matrix).astype(np.int64) - 1
+
+    def sizes(self, x: Vector, entry_sizes: Matrix) -> Vector:
+        """The size of each unknown. The matrix's least stands in for the others near zero."""
+        sizes, used = np.maximum(np.abs(x), entry_sizes.min()), self.columns >= 0
+        sizes[self.columns[used]] = entry_sizes[used]
+        return sizes
+
+    def matrix_of(self, x: Vector) -> Matrix:
+        return np.where(self.columns >= 0, x[self.columns], 0.0)
+
+    def primal(self) -> Vector:
+        return stacked([np.ravel(v.value, order="F") for v in self.program.variables()])
+
+    def dual(self) -> Vector | None:
+        """None if a solver has left a multiplier out."""
+        parts = []
+        for constraint, member in zip(self.program.constraints, self._members, strict=True):
+            values = [dual.value for dual in constraint.dual_variables]
+            if any(value is None for value in values):
+                return None
+            shapes = [part.shape for part in member.parts]
+            parts.append(member.packed(list(map(np.reshape, values, shapes))))
+        return stacked(parts)
+
+    def take(self, x: Vector, y: Vector) -> None:
+        """Give the program a point of its standard form."""
+        values = self._by_variable(x)
+        for variable in self.program.variables():
+            variable.save_value(values[variable.id])
+        blocks = zip(self.program.constraints, self._members, self.standard.blocks, strict=True)
+        for constraint, member, block in blocks:
+            parts = member.unpacked(block.of(y))
+            for dual, value in zip(constraint.dual_variables, parts, strict=True):
+                dual.save_value(value)
+
+    def scale_duals(self, factor: float) -> None:
+        for dual in self._duals():
+            dual.save_value(None if dual.value is None else factor * dual.value)
+
+    def read_back(self) -> Matrix:
+        """Carry the program's point to the declaration, and return the declared matrix."""
+        values = self._lifted({v.id: v.value for v in self.program.variables()})
+        for variable in self._cones.variables():
+            variable.save_value(values[variable.id])
         for constraint in self.declaration.all_constraints():
-            twin = self._twins[constraint.id]
+            twin = self.program.constraints[self._places[constraint.id]]
             for dual, solved in zip(constraint.dual_variables, twin.dual_variables, strict=True):
                 dual.save_value(solved.value)
+        return dense(values[self.declaration.variable.id]).copy()
 
     def state(self) -> dict[str, Any]:
         """All that the residuals depend on."""
-        return {"centre": self.centre, "values": [np.array(v.value) for v in self._unknowns()]}
+        return {"centre": self.centre, "values": [dense(v.value) for v in self._unknowns()]}
 
     def restore(self, state: Mapping[str, Any]) -> bool:
         """Take up the state of the same form; False if it does not fit."""
@@ -64,72 +123,27 @@ class ConicForm:
             unknown.save_value(value)
         return True
 
+    def _duals(self) -> list[Variable]:
+        return [dual for c in self.program.constraints for dual in c.dual_variables]
+
     def _unknowns(self) -> list[Variable]:
-        duals = [dual for c in self.program.constraints for dual in c.dual_variables]
-        return [*self.program.variables(), *self._cones.variables(), *duals]
+        return [*self.program.variables(), *self._cones.variables(), *self._duals()]
 
-    def dual_value_and_residual(self) -> tuple[float, float]:
-        """L(x, y) − |∇ₓL|·|x|, and the larger of the stationarity and dual cone residuals."""
-        objective = evaluable(self.program.objective.expr)
-        if not self._has_duals():
-            return -np.inf, np.inf
-        lagrangian = objective + self._pricing()
-        gradient, point = self._gradient(lagrangian), self._point()
-        scale = max(1.0, largest(self._gradient(objective)))
-        value = float(lagrangian.value) - float(np.abs(gradient) @ np.abs(point))
-        return value, max(largest(gradient), self._dual_cone_distance()) / scale
+    def _by_variable(self, x: Vector) -> dict[int, Array]:
+        variables = self.program.variables()
+        parts = np.split(x, np.cumsum([variable.size for variable in variables])[:-1])
+        pairs = zip(variables, parts, strict=True)
+        return {variable.id: part.reshape(variable.shape, order="F") for variable, part in pairs}
 
-    def conflict(self) -> tuple[str, ...] | None:
-        """The constraints that a Farkas ray involves; None if the multipliers are no such ray."""
-        if not self._proves_infeasible():
-            return None
-        least = 1e-5 * max(map(_dual_size, self.program.constraints))
-        return tuple(
-            name
-            for name in self.declaration.constraints
-            if any(_dual_size(self._twins[c.id]) > least for c in self.declaration.members(name))
-        )
+    def _lifted(self, values: Mapping[int, Array]) -> Mapping[int, Any]:
+        """The values of the variables that have attributes, such as symmetry, from the plain."""
+        from cvxpy.reductions.solution import Solution
 
-    def _proves_infeasible(self) -> bool:
-        """Whether the multipliers price every point above zero."""
-        if not self._has_duals():
-            return False
-        for variable in self.program.variables():
-            variable.save_value(np.zeros(variable.shape))
-        pricing = self._pricing()
-        error = float(np.abs(self._gradient(pricing)).sum()) + self._dual_cone_distance()
-        return float(pricing.value) > _PROVED_RADIUS * error
-
-    def _has_duals(self) -> bool:
-        duals = [dual for c in self.program.constraints for dual in c.dual_variables]
-        return all(dual.value is not None for dual in duals)
-
-    def _pricing(self) -> Expression:
-        """The constraints' part of the Lagrangian, in cvxpy's signs."""
-        import cvxpy as cp
-
-        terms = [cp.Constant(0.0)]
-        for constraint in self.program.constraints:
-            if isinstance(constraint, cp.constraints.cones.Cone | cp.NonNeg):
-                parts = [-argument for argument in constraint.args]
-            else:
-                parts = [constraint.expr]
-            for part, dual in zip(parts, constraint.dual_variables, strict=True):
-                terms.append(cp.sum(cp.multiply(np.reshape(dual.value, part.shape), part)))
-        return evaluable(cp.sum(cp.hstack(terms)))
-
-    def _gradient(self, expression: Expression) -> Array:
-        by_variable = expression.grad
-        parts = [by_variable.get(v, np.zeros(v.size)) for v in self.program.variables()]
-        return np.concatenate(
-            [np.ravel(g.toarray() if hasattr(g, "toarray") else g) for g in parts]
-        )
-
-    def _point(self) -> Array:
-        return np.concatenate([np.ravel(v.value, order="F") for v in self.program.variables()])
-
-    def _dual_cone_distance(self) -> float:
-        return largest(np.array([_dual_violation(c) for c in self.program.constraints]))
+        solution = Solution("optimal", 0.0, values, {}, {})
+        lifted: Mapping[int, Any] = self._attributes.invert(
+            solution, self._attribute_data
+        ).primal_vars
+        return lifted
 
 
 def _split_quadratic(objective: Expression) -> tuple[Expression, Expression]:
@@ -139,53 +153,3 @@ def _split_quadratic(objective: Expression) -> tuple[Expression, Expression]:
     terms = objective.args if isinstance(objective, AddExpression) else [objective]
     quadratic = sum((term for term in terms if term.is_quadratic()), cp.Constant(0.0))
     return quadratic, sum((term for term in terms if not term.is_quadratic()), cp.Constant(0.0))
-
-
-def _dual_size(constraint: Constraint) -> float:
-    return max(largest(np.asarray(dual.value)) for dual in constraint.dual_variables)
-
-
-def violation(constraint: Constraint) -> float:
-    """How far the variables' current values are from meeting a constraint."""
-    constraint = evaluable(constraint)
-    return _cone_distance(constraint, [argument.value for argument in constraint.args], dual=False)
-
-
-def _dual_violation(constraint: Constraint) -> float:
-    return _cone_distance(constraint, [dual.value for dual in constraint.dual_variables], dual=True)
-
-
-def _cone_distance(constraint: Constraint, parts: list[Any], dual: bool) -> float:
-    """cvxpy measures the exponential and power cones with a solver, so those are done here."""
-    import cvxpy as cp
-
-    if not all(np.isfinite(part).all() for part in parts):
-        return np.inf
-    with np.errstate(all="ignore"):
-        if isinstance(constraint, cp.ExpCone):
-            x, y, z = parts
-            return _exponential_distance(*((-y, -x, np.e * z) if dual else (x, y, z)))
-        if isinstance(constraint, cp.PowCone3D):
-            alpha = np.ravel(constraint.alpha.value)
-            bases = np.array([np.ravel(part) for part in parts[:2]])
-            return _power_distance(bases, np.array([alpha, 1 - alpha]), parts[2], dual)
-        if isinstance(constraint, cp.PowConeND):
-            bases, alpha = (
-                np.moveaxis(a, constraint.axis, 0) for a in (parts[0], constraint.alpha.value)
-            )
-            return _power_distance(bases, alpha, parts[1], dual)
-        return float(constraint.dual_violation() if dual else constraint.violation())
-
-
-def _exponential_distance(x: Array, y: Array, z: Array) -> float:
-    """An upper bound on the distance to {y·exp(x/y) ≤ z}: the shortest of three simple moves."""
-    to_face = np.maximum(x, 0) + np.abs(y) + np.maximum(-z, 0)
-    along_axis = np.fmin(y * np.exp(x / y) - z, x - y * np.log(z / y))
-    return largest(np.fmin(to_face, np.where(y > 0, np.maximum(along_axis, 0), np.inf)))
-
-
-def _power_distance(bases: Array, alpha: Array, z: Array, dual: bool) -> float:
-    """An upper bound on the distance to {Π wᵢ^αᵢ ≥ |z|, w ≥ 0}, or to its dual."""
-    bases = bases / alpha if dual else bases
-    mean = np.prod(np.maximum(bases, 0) ** alpha, axis=0)
-    return max(largest(np.minimum(bases, 0)), largest(np.maximum(np.abs(np.ravel(z)) - mean, 0)))

@@ -14,6 +14,9 @@ Variable: TypeAlias = Any
 Expression: TypeAlias = Any
 Constraint: TypeAlias = Any
 
+# Ends the name of the limits that an added constraint implies for the other triangle.
+MIRRORED = " (mirrored)"
+
 
 class Within(NamedTuple):
     """|expression| ≤ radius as two inequalities, so that its multiplier has a sign."""
@@ -42,6 +45,10 @@ class Declaration:
     def members(self, name: str) -> list[Constraint]:
         return as_list(self.constraints[name])
 
+    def owner(self, name: str) -> str:
+        """The user's name for a constraint, which may be the mirror image of one."""
+        return name.removesuffix(MIRRORED) if name in self.weights else name
+
     def all_constraints(self) -> list[Constraint]:
         return [member for name in self.constraints for member in self.members(name)]
 
@@ -52,11 +59,12 @@ class Declaration:
         """The `cvxpy.Problem`."""
         import cvxpy as cp
 
+        require_solvable(self.objective, "The objective")
         if not self.objective.is_convex():
             raise InputError("The objective is not convex by cvxpy's rules (DCP).")
         for name in self.constraints:
-            if not all(member.is_dcp() for member in self.members(name)):
-                raise InputError(f"The constraint {name!r} is not convex by cvxpy's rules (DCP).")
+            for member in self.members(name):
+                require_convex(member, name)
         return cp.Problem(cp.Minimize(self.objective), self.all_constraints())
 
     def duals(self) -> dict[str, Any]:
@@ -82,18 +90,25 @@ def scaled_dual(dual: Any, factor: Array | float) -> Any:
     return np.asarray(dual) if is_one(factor) else np.asarray(dual) * factor
 
 
-def evaluable(node: Any) -> Any:
-    """An expression or constraint whose value has its declared shape.
+def require_solvable(node: Expression | Constraint, what: str) -> None:
+    """Refuse what no convex solver takes, and parameters that have no value."""
+    for variable in node.variables():
+        if variable.attributes["integer"] or variable.attributes["boolean"]:
+            raise InputError(
+                f"{what} has an integer or boolean variable, so it is not convex. Use a "
+                "continuous one, or solve once for each of its values."
+            )
+    if any(leaf.is_complex() for leaf in (*node.variables(), *node.constants())):
+        raise InputError(f"{what} has a complex variable or constant. covopt takes real ones only.")
+    for parameter in node.parameters():
+        if parameter.value is None:
+            raise InputError(f"{what} has a cvxpy Parameter without a value: {parameter.name()}.")
 
-    cvxpy's `upper_tri` declares a column but evaluates to a flat vector, which then broadcasts
-    wrongly.
-    """
-    import cvxpy as cp
 
-    if cp.upper_tri not in node.atoms():
-        return node
-    copy = node.copy([evaluable(argument) for argument in node.args])
-    return cp.reshape(copy, node.shape, order="C") if isinstance(node, cp.upper_tri) else copy
+def require_convex(constraint: Constraint, name: str) -> None:
+    require_solvable(constraint, f"The constraint {name!r}")
+    if not constraint.is_dcp():
+        raise InputError(f"The constraint {name!r} is not convex by cvxpy's rules (DCP).")
 
 
 def as_list(constraint: Any) -> list[Constraint]:

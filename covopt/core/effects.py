@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Vector, largest, least_eigenvalue, symmetric_part
-from covopt.core.declaration import Constraint, evaluable
+from covopt.core.arrays import Vector, largest
+from covopt.core.certificate import declaration_of
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
+from covopt.core.violations import Assignment, is_tight
 
-# On the well-scaled problem, less slack than this counts as none.
+# Less slack than this share of a row's scale counts as none.
 _TIGHT = 1e-6
 
 
@@ -55,28 +56,16 @@ def effects_of(
     """By name. `rise(name)` solves without that one, and gives the difference in objective."""
     if not problem.constraints:
         return {}
-    declaration = point.conic.declaration if point.conic else problem.declaration(instance)
-    declaration.variable.save_value(point.solution)
+    declaration = declaration_of(problem, instance, point)
+    sizes = problem.entry_sizes(instance, point.solution)
+    assignment = Assignment(declaration.variable, point.solution, sizes)
+
+    def is_active(name: str) -> bool:
+        own = [other for other in declaration.weights if declaration.owner(other) == name]
+        members = [member for other in own for member in declaration.members(other)]
+        return not own or any(is_tight(member, assignment, _TIGHT) for member in members)
+
     return {
-        name: Effect(
-            duals.get(name),
-            name not in declaration.weights or any(map(_is_tight, declaration.members(name))),
-            partial(rise, name),
-        )
+        name: Effect(duals.get(name), is_active(name), partial(rise, name))
         for name in problem.constraints
     }
-
-
-def _is_tight(constraint: Constraint) -> bool:
-    """Whether a balanced constraint has no slack at its variables' current values."""
-    import cvxpy as cp
-
-    unsolved = any(variable.value is None for variable in constraint.variables())
-    if unsolved or isinstance(constraint, cp.constraints.Equality | cp.Zero):
-        return True
-    if isinstance(constraint, cp.constraints.Inequality):
-        return bool(np.max(evaluable(constraint.expr).value) > -_TIGHT)
-    if isinstance(constraint, cp.PSD) and constraint.expr.ndim == 2:
-        return least_eigenvalue(symmetric_part(evaluable(constraint.expr).value)) < _TIGHT
-    duals = [dual.value for dual in constraint.dual_variables]
-    return any(dual is None or np.abs(dual).max() > _TIGHT for dual in duals)

@@ -15,6 +15,10 @@ class DeclinedError(InputError):
         self.reason = reason
 
 
+class UnheldConstraintError(InputError):
+    """A constraint cannot be made to hold on the estimate."""
+
+
 class VerificationError(InputError):
     """A saved result claims something that does not hold on its own data."""
 

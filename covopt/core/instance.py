@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, largest
+from covopt.core.arrays import EPS, Array, Matrix, Vector, largest
 from covopt.core.pilot import Pilot
 
 Target: TypeAlias = Literal["covariance", "precision"]
@@ -22,8 +22,8 @@ class Units:
     for the multipliers of the problem's own constraints.
 
     Where the columns could not be evened out, `spreads` has each one's well-scaled standard
-    deviation, and `least_objective` is the objective's natural size for the least of them. The
-    certificate measures against those, so that large variables do not hide errors in small ones.
+    deviation. `least_objective` is the objective's natural size for the least variable or weight,
+    and infinite if that is not known. `is_assumed` says that the problem did not choose its scale.
     """
 
     solution: Matrix | float = 1.0
@@ -32,6 +32,7 @@ class Units:
     dual: Matrix | float = 1.0
     spreads: Vector | float = 1.0
     least_objective: float = 1.0
+    is_assumed: bool = False
 
     def entry_sizes(self) -> Matrix:
         """The natural size of each entry of the well-scaled solution."""
@@ -58,6 +59,14 @@ class Instance:
     def extended(self, kind: type[Extended], **fields: Any) -> Extended:
         """The same data as a subclass, with its further or changed fields."""
         return kind(**{**vars(self), **fields})
+
+
+def deviations_of(solution: Matrix, data: Matrix, target: Target) -> Vector:
+    """√|Xᵢᵢ|. Where that is zero, the variance in `data`, or for a precision its inverse, stands in."""
+    variances, diagonal = np.abs(data.diagonal()), np.abs(solution.diagonal())
+    variances = np.where(variances > 0, variances, variances.max() or 1.0)
+    natural = variances if target == "covariance" else 1 / variances
+    return np.sqrt(np.where(diagonal > 64 * EPS * natural, diagonal, natural))
 
 
 def correlation_scale(pilot: Pilot, target: Target) -> Instance:

@@ -1,13 +1,13 @@
 """The graph of an estimate: its edges as a table, a sparse matrix, a networkx graph and counts."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Matrix, Vector
+from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.errors import InputError
 from covopt.core.instance import Target
 from covopt.core.parameters import require_count
@@ -44,6 +44,8 @@ class Network:
     matrix: Matrix
     labels: Labels
     kind: Target
+    # Marks the pairs that a certificate leaves open. It costs a few passes, so it waits for use.
+    find_undecided: Callable[[], Mask | None] = field(default=lambda: None, kw_only=True)
 
     def __repr__(self) -> str:
         nodes = counted(len(self.labels), "node")
@@ -57,6 +59,17 @@ class Network:
     def measure(self) -> str:
         """The name of the strength."""
         return "partial_correlation" if self.kind == "precision" else "correlation"
+
+    @property
+    def undecided(self) -> list[tuple[Hashable, Hashable]] | None:
+        """The pairs that are proved neither zero nor nonzero at the exact optimum.
+
+        Every other pair is an edge here exactly if it is one there. A smaller `tol` shortens the
+        list. It is None where the certificate has no `error_bound`.
+        """
+        if (marks := self.find_undecided()) is None:
+            return None
+        return [(self.labels[i], self.labels[j]) for i, j in np.argwhere(marks).tolist()]
 
     def pairs(self) -> tuple[Indices, Indices, Vector]:
         """The positions i < j and the strengths of the edges, strongest first."""
@@ -87,7 +100,7 @@ class Network:
         """The network with the edges at these positions removed."""
         matrix = self.matrix.copy()
         matrix[rows, columns] = matrix[columns, rows] = 0.0
-        return replace(self, matrix=matrix)
+        return Network(matrix, self.labels, self.kind)
 
     def to_frame(self) -> Any:
         """The edge table as a pandas frame, strongest first."""

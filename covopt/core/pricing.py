@@ -1,13 +1,16 @@
 """Added affine constraints as a linear term, so that a problem's own dual bound still applies."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, semidefinite, symmetric_part
-from covopt.core.declaration import Constraint, Declaration, as_list, evaluable
+from covopt.core.arrays import Matrix, inner, symmetric_part
+from covopt.core.cones import Membership, SemidefiniteCone, ZeroCone, membership, smat
+from covopt.core.declaration import Constraint, Declaration, Variable, as_list
+from covopt.core.priced import LinearMatrix, Priced, Rows
+from covopt.core.standard_form import StandardForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,42 +34,67 @@ class Tilt:
 NO_TILT = Tilt(0.0, 0.0)
 
 
-def is_priceable(declaration: Declaration) -> bool:
-    """Whether every added constraint is an affine equation, inequality or matrix inequality."""
+def is_affine_in(constraint: Constraint, variable: Variable) -> bool:
+    """Whether it is an affine equation, inequality or matrix inequality in that variable alone."""
     import cvxpy as cp
 
-    kinds = (cp.constraints.Equality, cp.constraints.Inequality, cp.PSD)
-    return all(
-        isinstance(constraint, kinds)
+    return (
+        isinstance(constraint, cp.constraints.Equality | cp.constraints.Inequality | cp.PSD)
         and constraint.expr.is_affine()
         and constraint.expr.ndim <= 2
-        and all(variable is declaration.variable for variable in constraint.variables())
-        for constraint in declaration.added_constraints()
+        and all(other is variable for other in constraint.variables())
     )
 
 
-def tilt_of(declaration: Declaration, duals: Mapping[str, Any]) -> Tilt:
-    """The added constraints weighted by their multipliers, once those are in their dual cones."""
-    import cvxpy as cp
+def is_priceable(declaration: Declaration) -> bool:
+    return all(is_affine_in(c, declaration.variable) for c in declaration.added_constraints())
 
-    variable, total = declaration.variable, cp.sum(0 * declaration.variable)
+
+def priced_additions(declaration: Declaration, duals: Mapping[str, Any]) -> list[Priced]:
+    """The added constraints with their multipliers; a missing one is zero."""
+    multipliers = []
     for name, weights in declaration.weights.items():
-        given = as_list(duals.get(name, []))
-        for constraint, weight, dual in zip(
-            declaration.members(name), weights, given, strict=False
-        ):
-            price = _price(constraint, np.reshape(dual, constraint.shape) / weight)
-            total += cp.sum(cp.multiply(price, constraint.expr))
-    variable.save_value(np.zeros(variable.shape))
-    total = evaluable(total)
-    slope = total.grad[variable]
-    slope = np.reshape(slope.toarray() if hasattr(slope, "toarray") else slope, variable.shape, "F")
-    return Tilt(symmetric_part(slope) if variable.is_symmetric() else slope, float(total.value))
+        given = as_list(duals.get(name, [np.zeros(c.shape) for c in declaration.members(name)]))
+        for constraint, weight, dual in zip(declaration.members(name), weights, given, strict=True):
+            multipliers.append(np.reshape(dual, constraint.shape) / weight)
+    return priced(declaration.added_constraints(), declaration.variable, multipliers)
 
 
-def _price(constraint: Constraint, dual: Matrix) -> Matrix:
+def priced(
+    constraints: Sequence[Constraint], variable: Variable, multipliers: Sequence[Any]
+) -> list[Priced]:
+    """Affine constraints as arrays: all equations, all inequalities, and each matrix inequality."""
     import cvxpy as cp
 
-    if isinstance(constraint, cp.PSD):
-        return -semidefinite(dual)
-    return np.maximum(dual, 0) if isinstance(constraint, cp.constraints.Inequality) else dual
+    members = [membership(constraint) for constraint in constraints]
+    if not members:
+        return []
+    plain = cp.Variable(variable.shape)
+    form = StandardForm.of(cp.Constant(0.0), [_in(plain, variable, m) for m in members], [plain])
+    packed = [member.packed([y]).ravel() for member, y in zip(members, multipliers, strict=True)]
+    return list(_by_kind(form, form.into_dual(np.concatenate(packed)), variable.shape[0]))
+
+
+def _in(plain: Variable, variable: Variable, member: Membership) -> Membership:
+    return member._replace(parts=[part.tree_copy({id(variable): plain}) for part in member.parts])
+
+
+def _by_kind(form: StandardForm, y: Matrix, side: int) -> Iterator[Priced]:
+    scalar = {is_equation: np.zeros(len(y), dtype=bool) for is_equation in (True, False)}
+    for cone, rows, _ in form.blocks:
+        if isinstance(cone, SemidefiniteCone):
+            packed = Rows(y[rows], form.G[rows], form.h[rows], False, side)
+            yield LinearMatrix(smat(y[rows]), packed)
+        else:
+            scalar[isinstance(cone, ZeroCone)][rows] = True
+    for is_equation, chosen in scalar.items():
+        if chosen.any():
+            yield Rows(y, form.G, form.h, is_equation, side).only(chosen)
+
+
+def tilt_of(constraints: Sequence[Priced], variable: Variable) -> Tilt:
+    """−Σ ⟨multiplier, slack(X)⟩."""
+    zero = np.zeros(variable.shape)
+    slope = -sum((constraint.force() for constraint in constraints), zero)
+    constant = -sum(inner(one.multiplier, one.slack(zero)) for one in constraints)
+    return Tilt(symmetric_part(slope) if variable.is_symmetric() else slope, constant)

@@ -3,15 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
 
 from covopt.core import registry
 from covopt.core.additions import Addition, Penalty, Rule, extended, penalty_value
-from covopt.core.arrays import Array, Matrix
+from covopt.core.arrays import Array, Matrix, Vector, is_one
+from covopt.core.carrying import Kept
 from covopt.core.conic import ConicForm
+from covopt.core.curvature import Curvature
 from covopt.core.declaration import Declaration, Expression
 from covopt.core.errors import InputError
-from covopt.core.instance import Instance, Target, correlation_scale
+from covopt.core.instance import Instance, Target, correlation_scale, deviations_of
 from covopt.core.parameters import Checked, arguments_of
 from covopt.core.pilot import Pilot
 from covopt.core.pricing import NO_TILT, Tilt
@@ -21,6 +26,9 @@ if TYPE_CHECKING:
     from covopt.core.result import Result
 
 Data = TypeVar("Data", bound=Instance)
+
+# The methods that make up a declaration.
+_DECLARING = {"declare", "declare_penalty", "declare_variable", "declaration", "conic_form"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +130,19 @@ class Problem(Estimator, ABC, Generic[Data]):
     # About how many p × p arrays a native solve and its certificate hold at once.
     arrays: ClassVar[int] = 8
 
+    @property
+    def kept_constraints(self) -> Kept:
+        """Which constraints survive the step from the solution to the estimate."""
+        return "all"
+
     def prepare(self, pilot: Pilot) -> Data:
         """The well-scaled data: the correlation matrix, unless a `standardize` field says no."""
+        base = Instance(pilot=pilot, matrix=pilot.matrix)
         if getattr(self, "standardize", True):
-            return correlation_scale(pilot, self.estimates)  # type: ignore[return-value]
-        return Instance(pilot=pilot, matrix=pilot.matrix)  # type: ignore[return-value]
+            base = correlation_scale(pilot, self.estimates)
+        is_assumed = not hasattr(self, "standardize") and not is_one(base.units.solution)
+        units = replace(base.units, least_objective=np.inf, is_assumed=is_assumed)
+        return replace(base, units=units)  # type: ignore[return-value]
 
     @abstractmethod
     def declare(self, instance: Data) -> Declaration:
@@ -146,24 +162,54 @@ class Problem(Estimator, ABC, Generic[Data]):
 
     def declaration(self, instance: Data) -> Declaration:
         """`declare` with the user's constraints and penalties."""
-        return extended(self.declare(instance), self.constraints, instance, self.estimates)
+        return extended(
+            self.declare(instance),
+            self.constraints,
+            instance,
+            self.estimates,
+            self.kept_constraints,
+        )
 
     def conic_form(self, instance: Data) -> ConicForm:
-        return ConicForm(self.declaration(instance))
+        return ConicForm(self.declaration(instance), self.expansion_point(instance))
+
+    def expansion_point(self, instance: Data) -> Matrix | None:
+        """The point of expansion, if the declaration is only a model of the objective."""
+        return None
+
+    def variable_scales(self, instance: Data, solution: Matrix) -> Vector:
+        """The scale of each variable in a well-scaled solution."""
+        return deviations_of(solution, instance.matrix, self.estimates)
+
+    def entry_sizes(self, instance: Data, solution: Matrix) -> Matrix:
+        """√(XᵢᵢXⱼⱼ), against which violations and errors are measured."""
+        deviations = self.variable_scales(instance, solution)
+        return np.outer(deviations, deviations)
 
     def least_nonzeros(self, instance: Data) -> float:
         """A low guess at the size of the conic form, for refusing it before it is declared."""
         return 10.0 * instance.p**2
 
     def overrider(self) -> type | None:
-        """The subclass, if any, that replaced an inherited declaration."""
-        declarers = [owner for owner in type(self).__mro__ if "declare" in vars(owner)]
-        return declarers[0] if declarers[1] is not Problem else None
+        """The subclass, if any, that replaced a part of an inherited declaration."""
+        return _overrider(type(self))
 
     def keeps_its_formulas(self) -> bool:
         """Whether the NumPy formulas were written for the current declaration."""
         overrider = self.overrider()
         return overrider is None or "lower_bound" in vars(overrider)
+
+
+@cache
+def _overrider(kind: type) -> type | None:
+    for position, owner in enumerate(kind.__mro__):
+        for name in _DECLARING & vars(owner).keys():
+            inherited = [
+                vars(base)[name] for base in kind.__mro__[position + 1 :] if name in vars(base)
+            ]
+            if inherited and not getattr(inherited[0], "__isabstractmethod__", False):
+                return owner
+    return None
 
 
 class BoundedProblem(Problem[Data]):
@@ -179,11 +225,15 @@ class BoundedProblem(Problem[Data]):
 
     @abstractmethod
     def infeasibility(self, instance: Data, solution: Matrix) -> float:
-        """The largest violation of the problem's own constraints."""
+        """The largest violation of the problem's own constraints, over its scale."""
 
     @abstractmethod
     def lower_bound(self, instance: Data, point: Point) -> float:
         """A bound on the optimum that holds for any point, however wrong its multipliers."""
+
+    def curvature(self, instance: Data, point: Point) -> Curvature | None:
+        """How the objective curves, if it is strongly convex. The certificate then bounds entries."""
+        return None
 
     def refute(self, instance: Data, ray: Array) -> None:
         """Raise `NoSolutionError` if a solver's ray does prove that there is no solution."""
@@ -207,8 +257,8 @@ class SmoothProblem(BoundedProblem[Data]):
     def expanded_at(self, instance: Data, solution: Matrix) -> Data:
         """The instance whose declaration is the model at `solution`."""
 
-    def conic_form(self, instance: Data) -> ConicForm:
-        return ConicForm(self.declaration(instance), centre=self.start(instance))
+    def expansion_point(self, instance: Data) -> Matrix:
+        return self.start(instance)
 
     def full_objective(self, instance: Data, solution: Matrix) -> float:
         """The objective with the user's penalties."""

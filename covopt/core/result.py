@@ -1,13 +1,15 @@
 """What `covopt.solve` returns."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, symmetric_part
-from covopt.core.certificate import Certificate, certify
+from covopt.core.arrays import Mask, Matrix, is_positive_definite, symmetric_part
+from covopt.core.certificate import Certificate, certify, proved_pattern
 from covopt.core.effects import Effect
 from covopt.core.errors import InputError
 from covopt.core.files import File
@@ -67,6 +69,12 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result of {self.problem.name} by {self.solver}, {self.certificate}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Structures and users' constraints hold local functions, which `pickle` alone refuses."""
+        import cloudpickle
+
+        return _unpickled, (cloudpickle.dumps(vars(self)),)
+
     @property
     def objective(self) -> float:
         return self.certificate.objective
@@ -98,7 +106,14 @@ class Result:
     @property
     def network(self) -> Network:
         """The graph of the estimate's nonzero pairs."""
-        return Network(self.estimate, self.labels, self.problem.estimates)
+        kind = self.problem.estimates
+        return Network(self.estimate, self.labels, kind, find_undecided=lambda: self._undecided)
+
+    @cached_property
+    def _undecided(self) -> Mask | None:
+        if (pattern := proved_pattern(*self.scaled, self.certificate)) is None:
+            return None
+        return np.triu(~np.where(self.estimate == 0, pattern.zero, pattern.nonzero), 1)
 
     @property
     def edge_count(self) -> int:
@@ -160,3 +175,9 @@ class Result:
         order = order_of(square.labels, self.labels, "The solution")
         other = square.values[np.ix_(order, order)] / instance.units.solution
         return certify(problem, instance, replace(point, solution=other), self.certificate.tol)
+
+
+def _unpickled(state: bytes) -> Result:
+    result = Result.__new__(Result)
+    vars(result).update(pickle.loads(state))
+    return result

@@ -8,6 +8,7 @@ from math import inf
 from typing import Any
 
 from covopt.core.arrays import Array
+from covopt.core.conic import ConicForm
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
 
@@ -41,7 +42,7 @@ class Attempt:
     """A solver's best point, and its own opinion of it as `status`.
 
     A solver that doubts there is a solution adds a `ray` for `BoundedProblem.refute` to check.
-    The cvxpy route checks its own rays, and gives the names of the constraints in `conflict`.
+    The cvxpy route gives the `unsolved` conic form, whose multipliers may be a ray.
     One that only guessed at its gap may offer to `resume`, in case the certificate fails.
     """
 
@@ -49,7 +50,7 @@ class Attempt:
     status: str
     iterations: int = 0
     ray: Array | None = None
-    conflict: tuple[str, ...] | None = None
+    unsolved: ConicForm | None = None
     resume: Callable[[], "Attempt"] | None = None
 
 

@@ -2,7 +2,7 @@
 
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +51,17 @@ def overview(result: "Result") -> list[tuple[str, str]]:
     ]
     if certificate.scope != "global" and certificate.global_lower_bound is not None:
         rows.append(("global bound", brief(certificate.global_lower_bound)))
-    return [*rows, ("estimate", f"{result.problem.estimates} matrix, {nonzero}")]
+    rows.append(("estimate", f"{result.problem.estimates} matrix, {nonzero}"))
+    if (undecided := result.network.undecided) is not None:
+        rows.append(("undecided", undecided_in_brief(undecided)))
+    return rows
+
+
+def undecided_in_brief(pairs: Sequence[tuple[Hashable, Hashable]]) -> str:
+    if not pairs:
+        return "none: every pair is proved zero or nonzero"
+    named = listing((f"({one}, {other})" for one, other in pairs), 3)
+    return f"{counted(len(pairs), 'pair')} proved neither zero nor nonzero: {named}"
 
 
 def summary(result: "Result") -> str:

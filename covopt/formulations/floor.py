@@ -7,19 +7,23 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from covopt.core.arrays import (
+    EPS,
     Matrix,
     Vector,
-    asymmetry_of,
     floor_deficit,
+    inner,
     is_positive_definite,
+    relative_asymmetry,
     rounding_level,
     semidefinite,
     shifted,
 )
+from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
+from covopt.core.priced import Floor
 from covopt.core.problem import BoundedProblem, Point
 
 
@@ -45,8 +49,22 @@ class FloorProblem(BoundedProblem[Floored]):
         """argmin f(X) + (pull/2)‖X − target‖², with the entrywise constraints part of f."""
 
     @abstractmethod
+    def minimiser(self, instance: Floored, force: Matrix) -> Matrix:
+        """argmin f(X) − ⟨force, X⟩."""
+
     def dual_value(self, instance: Floored, multiplier: Matrix) -> float:
         """The minimum of f(X) − ⟨M, X − εI⟩, for any symmetric M: the multiplier less any tilt."""
+        best = self.minimiser(instance, multiplier)
+        return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
+
+    def distance_to_data(self, instance: Floored, point: Point) -> SquaredDistance:
+        """The curvature of ½‖X − A‖² over the floor, to which a subclass adds its penalty."""
+        multiplier = point.duals.get("floor")
+        return SquaredDistance(
+            target=instance.matrix,
+            minimise=lambda force, _: Minimiser(self.minimiser(instance, force)),
+            floor=Floor(0 * instance.matrix if multiplier is None else multiplier, instance.floor),
+        )
 
     def unconstrained(self, instance: Floored) -> Matrix:
         """The minimiser of f without the floor."""
@@ -76,11 +94,11 @@ class FloorProblem(BoundedProblem[Floored]):
         return self.dual_value(instance, multiplier - tilt.matrix) + at_floor
 
     def infeasibility(self, instance: Floored, solution: Matrix) -> float:
-        return max(asymmetry_of(solution), floor_deficit(solution, instance.floor))
+        return floor_violation(solution, instance.floor, self.variable_scales(instance, solution))
 
     def restore(self, instance: Floored, solution: Matrix) -> Matrix:
         """Raise the diagonal, which keeps every zero."""
-        return shifted(solution, lift(solution, instance.floor))
+        return raised_to_floor(solution, instance.floor, self.variable_scales(instance, solution))
 
 
 def covariance_scale(pilot: Pilot, standardize: bool, degree: int = 2) -> tuple[Instance, float]:
@@ -92,20 +110,53 @@ def covariance_scale(pilot: Pilot, standardize: bool, degree: int = 2) -> tuple[
 
 def lift(matrix: Matrix, floor: float) -> float:
     """The shift that puts the eigenvalues above the floor by more than rounding can undo."""
-    margin = rounding_level(matrix)
-    if is_positive_definite(matrix, -floor - margin):
-        return 0.0
-    deficit = floor_deficit(matrix, floor)
+    return _lift(matrix, floor, np.ones(len(matrix)))[0]
+
+
+def _lift(matrix: Matrix, floor: float, deviations: Vector) -> tuple[float, Vector]:
+    """The same for a shift by a multiple of the variances, with those."""
+    slack, variances = _equilibrated(matrix, floor, deviations)
+    margin = rounding_level(shifted(slack, floor / variances))
+    if is_positive_definite(slack, -margin):
+        return 0.0, variances
+    deficit = floor_deficit(slack)
     # A singular semidefinite matrix meets a floor of zero as it is.
-    return deficit + 2 * margin if deficit or floor else 0.0
+    return deficit + 2 * margin if deficit or floor else 0.0, variances
+
+
+def _equilibrated(matrix: Matrix, floor: float, deviations: Vector) -> tuple[Matrix, Vector]:
+    """(X − εI) / ddᵀ and d², where d is the deviations, or √ε where that is more."""
+    variances = np.maximum(deviations**2, floor)
+    slack = shifted(matrix, -floor)
+    if (variances != 1).any():
+        slack /= np.sqrt(variances)
+        slack /= np.sqrt(variances)[:, None]
+    return slack, variances
+
+
+def floor_violation(matrix: Matrix, floor: float, deviations: Vector) -> float:
+    """Of X = Xᵀ ⪰ εI, at each variable's own scale. Rounding counts as none."""
+    slack, variances = _equilibrated(matrix, floor, deviations)
+    asymmetry = relative_asymmetry(matrix, deviations)
+    level = rounding_level(slack) + 8 * EPS * floor / variances
+    return max(
+        asymmetry, 0.0 if is_positive_definite(slack, level + 1e-300) else floor_deficit(slack)
+    )
+
+
+def raised_to_floor(matrix: Matrix, floor: float, deviations: Vector) -> Matrix:
+    """The matrix with its diagonal raised, in proportion, until it meets the floor."""
+    share, variances = _lift(matrix, floor, deviations)
+    return shifted(matrix, share * variances)
 
 
 def shrunk_to_floor(matrix: Matrix, diagonal: Vector, floor: float) -> Matrix:
     """The matrix with the given diagonal, its other entries shrunk until it meets the floor."""
     result = matrix.copy()
     np.fill_diagonal(result, diagonal)
-    room = float(diagonal.min()) - floor
-    result *= room / (room + lift(result, floor))
+    share, variances = _lift(result, floor, np.sqrt(diagonal))
+    room = float((1 - floor / variances).min())
+    result *= room / (room + share)
     np.fill_diagonal(result, diagonal)
     return result
 

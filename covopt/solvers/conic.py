@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Array
+from covopt.core.arrays import Array, Matrix
 from covopt.core.certificate import has_closed_form
 from covopt.core.conic import ConicForm
-from covopt.core.instance import Instance
+from covopt.core.errors import DeclinedError
+from covopt.core.instance import Instance, power_of_two
 from covopt.core.memory import fits, shortage
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
@@ -49,60 +50,96 @@ class ConicSolver(Solver):
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
         return too_large(problem, instance) or self.objection(first_form(problem, instance))
 
+    def noise(self, sizes: Matrix, tol: float) -> Matrix:
+        """Below what its entries count as zero, which a conic solver never quite reaches."""
+        return _ZERO * sizes
+
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if isinstance(problem, SmoothProblem):
             attempt = minimise_by_models(problem, instance, budget, self._solve_once)
         else:
             attempt = self._solve_parts(problem, instance, budget)
-        return _rounded(attempt, instance)
+        if attempt.point is None:
+            return attempt
+        solution = self._rounded(problem, instance, attempt.point.solution, budget.tol)
+        return replace(attempt, point=replace(attempt.point, solution=solution))
+
+    def _rounded(self, problem: Problem[Any], instance: Instance, X: Matrix, tol: float) -> Matrix:
+        """The diagonal is held against the data's scale, and the rest against that diagonal."""
+        natural = self.noise(problem.entry_sizes(instance, 0 * X), tol)
+        diagonal = X.diagonal() * (np.abs(X.diagonal()) >= natural.diagonal())
+        noise = self.noise(problem.entry_sizes(instance, np.diag(diagonal)), tol)
+        return np.where(np.abs(X) < noise, 0.0, X)
 
     def _solve_parts(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         attempts = []
         for part in parts_of(problem, instance):
-            kept = budget.kept if part is instance else None
-            template = None if kept is None else kept.setdefault(type(self), Template())
-            attempts.append(self._solve_once(problem, part, budget, template))
+            own = budget if part is instance else replace(budget, kept=None)
+            attempts.append(self._solve_once(problem, part, own))
             if attempts[-1].point is None or part is instance:
                 return attempts[-1]
             if budget.expired():
                 break
         return _side_by_side(attempts, instance.p)
 
-    def _solve_once(
-        self,
-        problem: Problem[Any],
-        instance: Instance,
-        budget: Budget,
-        template: Template | None = None,
-    ) -> Attempt:
+    def _solve_once(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         import cvxpy as cp
 
         with phase("set-up"):
             conic = problem.conic_form(instance)
+        status, iterations = self.run(problem, instance, conic, budget)
+        if status not in cp.settings.SOLUTION_PRESENT:
+            unsolved = conic if status in cp.settings.INF_OR_UNB else None
+            return Attempt(None, status, iterations, unsolved=unsolved)
+        solution, evidence = conic.read_back(), None if has_closed_form(problem) else conic
+        return Attempt(Point(solution, conic.declaration.duals(), evidence), status, iterations)
+
+    def run(
+        self, problem: Problem[Any], instance: Instance, conic: ConicForm, budget: Budget
+    ) -> tuple[str, int]:
+        """Leave a point or a ray in the form, and return cvxpy's status and the iterations."""
+        import cvxpy as cp
+
+        with phase("set-up"):
             # cvxpy keeps its solver in the program, which should not outlive the solve.
             program = cp.Problem(conic.program.objective, conic.program.constraints)
-            program = template.standing_for(program) if template else program
+            if budget.kept is not None and conic.centre is None:
+                program = budget.kept.setdefault(type(self), Template()).standing_for(program)
         # Entries are only as accurate as the square root of the gap, so ask for far more than tol.
         accuracy = max(min(budget.tol, 1e-6) * 1e-4, 1e-13)
         seconds = max(budget.remaining(), 1e-3) if np.isfinite(budget.deadline) else None
+        options = self.options(accuracy, seconds)
+        data, chain, inverse = self._compiled(program, options)
+        size = _normalise_objective(data) if instance.units.least_objective == np.inf else 1.0
         try:
-            status, iterations = self._run(program, self.options(accuracy, seconds))
+            solution = chain.invert(self._answer(program, chain, data, options), inverse)
         except cp.SolverError as error:
-            return Attempt(None, f"failed ({error})")
+            return f"failed ({error})", 0
+        if solution.status not in (*cp.settings.SOLUTION_PRESENT, *cp.settings.INF_OR_UNB):
+            return f"failed ({solution.status})", 0
+        program.unpack(solution)
         take_solution(conic.program, program)
-        if status not in cp.settings.SOLUTION_PRESENT:
-            return Attempt(None, status, iterations, conflict=conic.conflict())
-        conic.read_back()
-        solution = np.array(conic.declaration.variable.value, dtype=float)
-        evidence = None if has_closed_form(problem) else conic
-        return Attempt(Point(solution, conic.declaration.duals(), evidence), status, iterations)
+        conic.scale_duals(size)
+        return solution.status, int(solution.attr.get(cp.settings.NUM_ITERS) or 0)
 
-    def _run(self, program: Any, options: dict[str, Any]) -> tuple[str, int]:
-        """The steps of `program.solve`, which would hide Ctrl-C and some statuses, and warn."""
+    def _compiled(self, program: Any, options: dict[str, Any]) -> Any:
+        """The first step of `program.solve`, which would hide Ctrl-C and some statuses, and warn."""
         import cvxpy as cp
 
-        data, chain, inverse = program.get_problem_data(self.backend, solver_opts=options)
+        try:
+            compiled = program.get_problem_data(self.backend, solver_opts=options)
+        except cp.SolverError as error:
+            reason = "it cannot take the problem's cones"
+            raise DeclinedError(
+                f"The solver {self.backend.lower()!r} declines the problem: {reason}. Try 'auto'.",
+                reason,
+            ) from error
         charge("set-up", program.compilation_time)
+        return compiled
+
+    def _answer(self, program: Any, chain: Any, data: Any, options: dict[str, Any]) -> Any:
+        import cvxpy as cp
+
         try:
             answer = chain.solve_via_data(program, data, self.warm_starts, False, options)
         except BaseException as error:
@@ -112,11 +149,16 @@ class ConicSolver(Solver):
             raise cp.SolverError(str(error)) from error
         if self.was_interrupted(answer):
             raise KeyboardInterrupt
-        solution = chain.invert(answer, inverse)
-        if solution.status not in (*cp.settings.SOLUTION_PRESENT, *cp.settings.INF_OR_UNB):
-            raise cp.SolverError(solution.status)
-        program.unpack(solution)
-        return solution.status, int(solution.attr.get(cp.settings.NUM_ITERS) or 0)
+        return answer
+
+
+def _normalise_objective(data: dict[str, Any]) -> float:
+    """Divide the compiled objective by its size, since solvers' tolerances are partly absolute."""
+    keys = [key for key in ("P", "c", "q") if data.get(key) is not None and data[key].size]
+    size = max((float(abs(data[key]).max()) for key in keys), default=0.0)
+    size = float(power_of_two(size or 1.0))
+    data.update({key: data[key] / size for key in keys})
+    return size
 
 
 def parts_of(problem: Problem[Any], instance: Instance) -> Iterable[Instance]:
@@ -151,14 +193,6 @@ def _side_by_side(attempts: list[Attempt], p: int) -> Attempt:
     status = next((a.status for a in attempts if a.status != "optimal"), "optimal")
     whole = Point(joined([point.solution for point in points]), duals)
     return Attempt(whole, "time limit" if missing else status, sum(a.iterations for a in attempts))
-
-
-def _rounded(attempt: Attempt, instance: Instance) -> Attempt:
-    if attempt.point is None:
-        return attempt
-    noise = _ZERO * instance.units.entry_sizes()
-    solution = np.where(np.abs(attempt.point.solution) < noise, 0.0, attempt.point.solution)
-    return replace(attempt, point=replace(attempt.point, solution=solution))
 
 
 @registry.solvers.register("clarabel")
@@ -196,7 +230,7 @@ class _CarefulClarabel(Clarabel):
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         # Its gap is absolute below 1, and beside large variables the objective may be tiny.
-        self.fineness = max(instance.units.least_objective, 1e-8)
+        self.fineness = float(np.clip(instance.units.least_objective, 1e-8, 1.0))
         return super().solve(problem, instance, budget)
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
@@ -222,7 +256,7 @@ class Scs(ConicSolver):
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         tolerances = dict.fromkeys(("eps_abs", "eps_rel"), self.slack * accuracy)
-        return {**tolerances, "time_limit_secs": seconds or 0}
+        return {**tolerances, "eps_infeas": 1e-10, "time_limit_secs": seconds or 0}
 
     def was_interrupted(self, answer: Any) -> bool:
         import scs
@@ -247,7 +281,7 @@ class BriefScs(Scs):
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         attempt = super().solve(problem, instance, budget)
         # An unfinished point may close the gap and still have the wrong zeros.
-        is_final = attempt.status == "optimal" or attempt.conflict or budget.expired()
+        is_final = attempt.status == "optimal" or attempt.unsolved or budget.expired()
         return attempt if is_final else Attempt(None, "iteration limit", attempt.iterations)
 
     def second_try(self) -> Solver | None:

@@ -35,7 +35,7 @@ def search(
     for start in islice(state.starts(), problem.starts):
         attempt = climb(start)
         count, iterations = count + 1, iterations + attempt.iterations
-        if attempt.ray is not None or attempt.conflict is not None:
+        if attempt.ray is not None or attempt.unsolved is not None:
             return attempt
         improved = state.record(attempt)
         if count == problem.starts or budget.expired() or (improved and state.is_proved()):

@@ -1,94 +1,131 @@
-"""Which solver takes a problem."""
+"""Which solvers try a problem, and in what order."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from covopt.core import registry
+from covopt.core.conic import ConicForm
 from covopt.core.errors import DeclinedError, InputError
 from covopt.core.instance import Instance
 from covopt.core.phrases import choices_for
 from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Solver
-from covopt.solvers.conic import (
-    BriefScs,
-    Clarabel,
-    ConicSolver,
-    Highs,
-    Scs,
-    first_form,
-    installed,
-    too_large,
-)
+from covopt.solvers.conic import BriefScs, Clarabel, Highs, Scs, first_form, installed, too_large
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
 from covopt.solvers.footprint import footprint
+from covopt.solvers.high_accuracy import HighAccuracy
 
 # Clarabel factors a dense block of side²/2 rows for each semidefinite cone. Between these sides
 # SCS is as a rule 3 to 10 times faster, but on nearly linear problems 3 to 15 times slower.
 _CLARABEL_FIRST, _CLARABEL_AT_ALL = 16, 50
+# With variances further apart than this, a conic solver's answer is often wrong in the least.
+_UNEVEN = 1e4
 
 
 class Choice(NamedTuple):
-    """`backup` takes over if the solver gives no certified answer."""
-
     name: str
     solver: Solver
     reason: str
-    backup: "Choice | None" = None
 
 
-def select(problem: Problem[Any], instance: Instance, name: str) -> Choice:
-    """The named solver, or for "auto" the first that applies of:
+def plan(problem: Problem[Any], instance: Instance, solver: str | Solver) -> Iterator[Choice]:
+    """The solvers to try until one's answer is certified. Each is chosen when it is asked for.
+
+    For "auto" they are:
 
     1. native, if there is an algorithm and the declaration was neither extended nor overridden;
-    2. HiGHS, for a linear program;
-    3. Clarabel, if no semidefinite cone has more than 50 rows, after a brief try of SCS if one has
-       more than 16;
-    4. SCS.
+    2. HiGHS, for a linear program; or else Clarabel, if no semidefinite cone has more than 50 rows,
+       after a brief try of SCS if one has more than 16; or else SCS;
+    3. the high-accuracy method, if the problem is small enough. In given units with variances more
+       than 1e4 apart it comes second.
+
+    A solver that has more careful settings gets a second try with them.
     """
+    for choice in (
+        _automatic(problem, instance) if solver == "auto" else [_asked(problem, instance, solver)]
+    ):
+        yield choice
+        if careful := choice.solver.second_try():
+            yield choice._replace(solver=careful)
+
+
+def _asked(problem: Problem[Any], instance: Instance, asked: str | Solver) -> Choice:
+    name, solver = solver_named(asked)
+    if objection := solver.declines(problem, instance):
+        other = "auto" if NativeSolver().declines(problem, instance) else "native"
+        message = f"The solver {name!r} declines {problem.name}: {objection}. Try {other!r}."
+        raise DeclinedError(message, objection)
+    return Choice(name, solver, "requested")
+
+
+def _automatic(problem: Problem[Any], instance: Instance) -> Iterator[Choice]:
     native, algorithm = NativeSolver(), algorithm_for(problem)
-    if name != "auto":
-        name, solver = solver_named(name)
-        if objection := solver.declines(problem, instance):
-            other = "auto" if native.declines(problem, instance) else "native"
-            message = f"The solver {name!r} declines {problem.name}: {objection}. Try {other!r}."
-            raise DeclinedError(message, objection)
-        return Choice(name, solver, "requested")
     objection = native.declines(problem, instance)
+    occasion = f"and {objection}" if objection else "after the native algorithm stalled"
     if algorithm and not objection:
-        return Choice("native", native, f"auto: {algorithm.name} is written for this problem")
-    choice = conic_choice(problem, instance, f"and {objection}")
-    if isinstance(choice, str):
+        yield Choice("native", native, f"auto: {algorithm.name} is written for this problem")
+    try:
+        if too_much := too_large(problem, instance):
+            raise DeclinedError(too_much, too_much)
+        conic = first_form(problem, instance)
+        general = _conic_choices(problem, conic, occasion)
+    except DeclinedError as error:
+        if not objection or error.reason != str(error):
+            raise
         freed = ", or leave out the added constraints" if algorithm and problem.constraints else ""
         raise InputError(
             f"{problem.name} with {instance.p} variables is too large for a conic solver: "
-            f"{choice}. It needs one, since {objection}. Use fewer columns{freed}."
+            f"{error.reason}. It needs one, since {objection}. Use fewer columns{freed}."
+        ) from None
+    is_first = _is_uneven(problem, instance)
+    yield from () if is_first else general
+    if not HighAccuracy().objection(conic):
+        why = (
+            "the scales lie far apart"
+            if is_first
+            else f"{general[-1].name} was not accurate enough"
         )
-    return choice
+        yield Choice("high-accuracy", HighAccuracy(), f"auto: {why}, {occasion}")
+    yield from general if is_first else ()
 
 
-def conic_choice(problem: Problem[Any], instance: Instance, occasion: str) -> Choice | str:
-    """The conic solver that suits the problem, or why none fits in memory."""
-    if objection := too_large(problem, instance):
-        return objection
-    conic = first_form(problem, instance)
+def _is_uneven(problem: Problem[Any], instance: Instance) -> bool:
+    """Whether the variances lie far apart, and the problem is not on the correlation scale."""
+    variances = np.abs(instance.pilot.matrix.diagonal())
+    is_given = np.ndim(instance.units.spreads) or not getattr(problem, "standardize", True)
+    return bool(is_given and variances.max() > _UNEVEN * variances.min())
+
+
+def _conic_choices(problem: Problem[Any], conic: ConicForm, occasion: str) -> list[Choice]:
+    """Raises `DeclinedError` if the solver that suits the problem does not fit in memory."""
     side = max(footprint(conic).sides, default=0)
-    solver: ConicSolver
+    cone = f"a semidefinite cone with {side} rows"
+    solver: Highs | Clarabel | Scs
     if conic.is_linear():
         solver, why = Highs(), "a linear program"
     elif side <= _CLARABEL_AT_ALL and not Clarabel().objection(conic):
         solver, why = Clarabel(), "small enough for an interior-point method"
         # A likelihood's search would pass over the starts on which SCS gives up.
         if side > _CLARABEL_FIRST and not isinstance(problem, SmoothProblem):
-            backup = Choice("clarabel", solver, f"auto: SCS was slow to converge, {occasion}")
-            reason = f"auto: a semidefinite cone with {side} rows, {occasion}"
-            return Choice("scs", BriefScs(), reason, backup)
+            second = Choice("clarabel", solver, f"auto: SCS was slow to converge, {occasion}")
+            return [Choice("scs", BriefScs(), f"auto: {cone}, {occasion}"), second]
     else:
-        solver, why = Scs(), f"a semidefinite cone with {side} rows" if side else "a large problem"
-    name = registry.solvers.name_of(type(solver))
-    return solver.objection(conic) or Choice(name, solver, f"auto: {why}, {occasion}")
+        solver, why = Scs(), cone if side else "a large problem"
+    if objection := solver.objection(conic):
+        raise DeclinedError(objection, objection)
+    return [Choice(registry.solvers.name_of(type(solver)), solver, f"auto: {why}, {occasion}")]
 
 
-def solver_named(name: str) -> tuple[str, Solver]:
-    """A registered solver, or one that cvxpy has installed, with its proper name."""
+def solver_named(name: str | Solver) -> tuple[str, Solver]:
+    """A solver with its proper name: one that is given, registered, or installed for cvxpy."""
+    if isinstance(name, Solver):
+        return registry.solvers.name_of(type(name)), name
+    if not isinstance(name, str):
+        raise InputError(
+            f"solver must be a name, such as 'scs', or an instance of covopt.Solver, not {name!r:.60}."
+        )
     name = name if name in registry.solvers else name.lower()
     solver = registry.solvers[name]() if name in registry.solvers else installed(name)
     if solver is None:

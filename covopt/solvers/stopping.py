@@ -1,8 +1,10 @@
 """When to stop a first-order method."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+from covopt.core.certificate import certify
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Point
 from covopt.core.solver import Attempt, Budget
@@ -24,16 +26,14 @@ def until_converged(
     for count, (point, residual) in enumerate(iterates, start=1):
         converged = False
         if residual <= accuracy:
-            converged, accuracy = _gap(problem, instance, point) <= budget.tol / 10, residual / 4
+            converged, accuracy = _has_room(problem, instance, point, budget.tol), residual / 4
         if converged or budget.expired() or count == _MOST_ITERATIONS or residual < 1e-14:
             break
     return Attempt(point, budget.status(converged), count)
 
 
-def _gap(problem: BoundedProblem[Any], instance: Instance, point: Point) -> float:
-    """The relative gap after restoring, or more while a constraint is still missed."""
-    restored = problem.restore(instance, point.solution)
-    objective = problem.objective(instance, restored)
-    size = max(abs(objective), 0.1 * instance.units.least_objective)
-    gap = abs(objective - problem.lower_bound(instance, point)) / size
-    return max(gap, 1e3 * problem.infeasibility(instance, restored))
+def _has_room(problem: BoundedProblem[Any], instance: Instance, point: Point, tol: float) -> bool:
+    """Whether the point will be certified once it is restored, with room for rounding."""
+    restored = replace(point, solution=problem.restore(instance, point.solution))
+    certificate = certify(problem, instance, restored, tol)
+    return max(10 * certificate.relative_gap, 2 * certificate.least_tol) <= tol

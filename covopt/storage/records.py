@@ -1,7 +1,7 @@
 """A result as nested plain values, and back, without recomputing anything."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -52,12 +52,21 @@ def result_from(record: Mapping[str, Any]) -> Result:
         repair=record["repair"] and problem_from(record["repair"], pilot.p),
         pilot=pilot,
         **{name: record[name] for name in _AS_THEY_ARE},
-        certificate=Certificate(**record["certificate"]),
+        certificate=_certificate_from(record["certificate"]),
         run=Run(**record["run"]),
         constraints={n: Effect(duals.get(n), a, unknown_cost) for n, a in record["active"].items()},
         stages=tuple(map(result_from, record["stages"])),
         scaled=Scaled(absent, Instance(pilot=pilot, matrix=pilot.matrix), point),
     )
+
+
+@dataclass(frozen=True)
+class EarlierCertificate(Certificate):
+    """One that was written before violations had no units and entries a bound."""
+
+
+def _certificate_from(record: Mapping[str, Any]) -> Certificate:
+    return (Certificate if "error_bound" in record else EarlierCertificate)(**record)
 
 
 def _unknown_cost(problem: Estimator) -> float:

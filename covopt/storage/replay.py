@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from covopt.core.arrays import Matrix
-from covopt.core.certificate import Certificate, certify
+from covopt.core.certificate import Certificate, certify, proved_pattern
 from covopt.core.declaration import scaled_dual
 from covopt.core.errors import NoSolutionError, VerificationError
 from covopt.core.instance import Instance
-from covopt.core.pilot import Pilot
+from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, SmoothProblem, StagedProblem
 from covopt.core.result import Result, Scaled
 from covopt.core.summary import describe
+from covopt.storage.records import EarlierCertificate
 from covopt.workflows.definiteness import repaired
 from covopt.workflows.results import dual_factor, result_of, solve_stages
 
@@ -89,14 +90,13 @@ def _checked(fresh: Result, stored: Result) -> Result:
     for name in ("solution", "estimate"):
         if not _same_matrix(getattr(fresh, name), getattr(stored, name)):
             raise VerificationError(f"Its {name} is not the one that its certificate speaks of.")
-    unit = fresh.scaled.instance.units.objective
-    if difference := _overclaim(stored.certificate, fresh.certificate, unit):
+    if difference := _overclaim(stored.certificate, fresh):
         raise VerificationError(
             f"Its certificate for {fresh.problem.name} does not hold on its data: {difference}."
         )
     effects = fresh.constraints.items()
     return replace(
-        fresh,
+        _without_false_edges(fresh, stored),
         estimate=stored.estimate,
         duals=stored.duals,
         notes=stored.notes,
@@ -105,24 +105,52 @@ def _checked(fresh: Result, stored: Result) -> Result:
     )
 
 
+def _without_false_edges(fresh: Result, stored: Result) -> Result:
+    """No certified answer is nonzero at a proved zero, though conic solvers' once could be."""
+    if not stored.certificate.certified or stored.stages:
+        return fresh
+    pattern = proved_pattern(*fresh.scaled, fresh.certificate)
+    if pattern is None or not (false := pattern.zero & (stored.estimate != 0)).any():
+        return fresh
+    if isinstance(stored.certificate, EarlierCertificate) and stored.solver != "native":
+        return replace(fresh, certificate=replace(fresh.certificate, certified=False))
+    named = pairs_named(false, stored.labels)
+    raise VerificationError(f"Its estimate is not zero at {named}, where the optimum is proved so.")
+
+
 def _same_matrix(fresh: Matrix, stored: Matrix) -> bool:
     root = np.sqrt(np.abs(fresh.diagonal()))
     return bool((np.abs(fresh - stored) <= 1e-9 * (np.abs(fresh) + np.outer(root, root))).all())
 
 
-def _overclaim(claimed: Certificate, found: Certificate, unit: float) -> str | None:
+def _overclaim(claimed: Certificate, fresh: Result) -> str | None:
     """The first claim that is more than another machine's rounding away from what was found."""
+    found, unit = fresh.certificate, fresh.scaled.instance.units.objective
     slack = min(max(claimed.tol / 100, 1e-11), 1e-8)
     size = max(abs(found.objective), unit) if np.isfinite(found.objective) else unit
     allowed = dict.fromkeys(("objective", "lower_bound", "gap", "global_lower_bound"), slack * size)
-    allowed |= {"relative_gap": slack, "infeasibility": slack}
-    for name, value in vars(found).items():
-        claim = getattr(claimed, name)
+    allowed |= {"relative_gap": slack, "infeasibility": slack + 0.01 * found.infeasibility}
+    # It is the root of a gap, and so of that gap's rounding.
+    allowed["error_bound"] = np.sqrt(slack) / 10 + 0.1 * (found.error_bound or 0.0)
+    for name in _claims(claimed, fresh):
+        claim, value = getattr(claimed, name), getattr(found, name)
         near = (
             name in allowed and None not in (claim, value) and abs(claim - value) <= allowed[name]
         )
-        if name != "certified" and claim != value and not near:
+        if claim != value and not near:
             return f"{name.replace('_', ' ')} {claim} is claimed, and {value} is found"
-    if claimed.certified and not found.certified:
+    judged = claimed.graded() if isinstance(claimed, EarlierCertificate) else found
+    if claimed.certified and not judged.certified:
         return "it is claimed to be certified, and is not"
     return None
+
+
+def _claims(claimed: Certificate, fresh: Result) -> list[str]:
+    """The fields that must agree. An earlier certificate measured some in another way."""
+    names = [name for name in vars(claimed) if name != "certified"]
+    if not isinstance(claimed, EarlierCertificate):
+        return names
+    changed = {"relative_gap", "infeasibility", "error_bound"}
+    if claimed.kind == "residual" or fresh.problem.constraints:
+        changed |= {"lower_bound", "gap"}
+    return [name for name in names if name not in changed]

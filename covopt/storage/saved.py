@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from covopt.core.certificate import Certificate
-from covopt.core.errors import InputError, VerificationError
+from covopt.core.errors import InputError, UnheldConstraintError, VerificationError
 from covopt.core.files import File
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.versions import versions
 from covopt.storage import container
 from covopt.storage.problems import CannotRecomputeError, require_whole
-from covopt.storage.records import result_from, result_record
+from covopt.storage.records import EarlierCertificate, result_from, result_record
 from covopt.storage.replay import replay
 from covopt.storage.values import Encoder, decoded
 
@@ -32,6 +32,8 @@ _DAMAGE = (
     *(ValueError, LookupError, TypeError, AttributeError),
 )
 
+_EARLIER = "It was certified under the rules of an earlier release, and misses the present ones."
+
 
 def save(result: Result, file: File, observations: bool = False) -> None:
     """See `Result.save`."""
@@ -43,14 +45,15 @@ def save(result: Result, file: File, observations: bool = False) -> None:
 def load(file: File, problem: Estimator | None = None) -> Result:
     """Read a saved result. No code is run from the file.
 
-    Its certificate is checked as by `verify`, except where that needs a function or class of the
-    user's own and `problem` is not given. Such a result is read as it stands.
+    Its certificate is checked as by `verify`. Where that needs a function or class of the user's
+    own and `problem` is not given, the result opens whole but is not `certified`, and a note says
+    why. So does one that was certified under earlier, weaker rules and misses the present ones.
     """
     stored, writer = _read(file)
     try:
         fresh = _recomputed(file, stored, writer, problem)
-    except CannotRecomputeError:
-        return stored
+    except CannotRecomputeError as error:
+        return _unchecked(stored, f"Not certified, since it could not be checked: {error}")
     return _with_certificates_of(stored, fresh)
 
 
@@ -85,7 +88,11 @@ def _recomputed(
         require_whole(part)
     try:
         with _naming_damage(file):
-            return replay(problem, stored)
+            fresh = replay(problem, stored)
+    except UnheldConstraintError as error:
+        if not isinstance(stored.certificate, EarlierCertificate):
+            raise VerificationError(f"{file} is rejected. {error}") from None
+        return _unchecked(stored, f"{_EARLIER} {error}")
     except VerificationError as error:
         conic = any("conic" in part.scaled.point.hints for part in (stored, *stored.stages))
         if conic and writer.get("cvxpy") != versions()["cvxpy"]:
@@ -94,12 +101,27 @@ def _recomputed(
                 f"of cvxpy {writer.get('cvxpy')}. Install that version."
             ) from error
         raise VerificationError(f"{file} is rejected. {error}") from None
+    if stored.certificate.certified and not fresh.certificate.certified:
+        return replace(fresh, notes=(*fresh.notes, f"{_EARLIER} Solve it again."))
+    return fresh
 
 
 def _with_certificates_of(stored: Result, fresh: Result) -> Result:
     """Rounding differs between machines, and what was saved should read the same on all."""
     stages = tuple(map(_with_certificates_of, stored.stages, fresh.stages))
-    return replace(fresh, certificate=stored.certificate, stages=stages)
+    certificate = stored.certificate
+    if isinstance(certificate, EarlierCertificate):
+        certified = certificate.certified and fresh.certificate.certified
+        certificate = replace(fresh.certificate, certified=certified, objective=stored.objective)
+    return replace(fresh, certificate=certificate, stages=stages)
+
+
+def _unchecked(stored: Result, note: str) -> Result:
+    """The result as it was saved, less the claims that only a check could back."""
+    certificate = replace(stored.certificate, certified=False, error_bound=None)
+    stages = tuple(_unchecked(stage, note) for stage in stored.stages)
+    notes = tuple(dict.fromkeys((*stored.notes, note)))
+    return replace(stored, certificate=certificate, stages=stages, notes=notes)
 
 
 @contextmanager

@@ -175,6 +175,18 @@ class SparseStructure(Structure):
 
     def least_squares(self, weights: Vector) -> Callable[[Vector], Vector]:
         normal = (self.basis * np.outer(weights, weights).ravel()) @ self.basis.T
-        unit = 1 / np.sqrt(normal.diagonal())
-        factor = scipy.sparse.linalg.splu((normal * unit * unit[:, None]).tocsc())
-        return lambda products: unit * factor.solve(unit * products)
+        return _NormalSolver(normal)
+
+
+class _NormalSolver:
+    """Solves sparse normal equations. It is pickled as the matrix, since the factors cannot be."""
+
+    def __init__(self, normal: Any) -> None:
+        self._normal, self._unit = normal, 1 / np.sqrt(normal.diagonal())
+        self._factor = scipy.sparse.linalg.splu((normal * self._unit * self._unit[:, None]).tocsc())
+
+    def __call__(self, products: Vector) -> Vector:
+        return np.asarray(self._unit * self._factor.solve(self._unit * products))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NormalSolver, (self._normal,)

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from covopt.core.arrays import Matrix, log_determinant
-from covopt.core.errors import InputError
+from covopt.core.errors import InputError, UnheldConstraintError
 from covopt.core.instance import Target
-from covopt.core.phrases import choices_for, columns_named, counted
+from covopt.core.phrases import choices_for, columns_named, counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Problem
 from covopt.core.result import Result, Run
@@ -20,6 +20,7 @@ from covopt.formulations.repair import (
     ShiftEigenvalues,
 )
 from covopt.formulations.repair.changes import Repair, changes_note
+from covopt.workflows.holding import broken_additions
 
 RepairName: TypeAlias = Literal["nearest", "shift", "clip", "max"]
 RepairChoice: TypeAlias = bool | RepairName | Problem[Any] | None
@@ -100,13 +101,17 @@ def repaired(
     notes += _repair_notes(result, stage) if moved else ["The estimate needed no repair."]
     estimate = stage.estimate if moved else result.estimate
     certified, run = result.certificate.certified, result.run
+    if moved and certified and stage.certificate.certified:
+        _require_held(result, estimate)
     return replace(
         result,
         estimate=estimate,
         repair=repair,
         stages=(*(result.stages or (result,)), stage),
         certificate=replace(
-            result.certificate, certified=certified and stage.certificate.certified
+            result.certificate,
+            certified=certified and stage.certificate.certified,
+            error_bound=None if moved else result.certificate.error_bound,
         ),
         run=Run(
             stage.run.status if certified and not stage.certificate.certified else run.status,
@@ -116,6 +121,15 @@ def repaired(
         notes=(*notes, *definiteness_notes(estimate, result.problem.estimates)),
         details={**result.details, **{f"repair_{k}": v for k, v in stage.details.items()}},
     )
+
+
+def _require_held(result: Result, estimate: Matrix) -> None:
+    if broken := broken_additions(result.scaled, estimate, result.certificate.tol):
+        raise UnheldConstraintError(
+            f"The repair breaks the constraint {listing(map(repr, broken))}. repair='shift' keeps "
+            "zeros, signs and variances. Otherwise ask for definiteness in the problem itself: "
+            "add constraints.Eigenvalues(lower=...), or use PdThreshold, GraphicalLasso or DTrace."
+        )
 
 
 def _repair_notes(result: Result, stage: Result) -> list[str]:
@@ -129,6 +143,4 @@ def _repair_notes(result: Result, stage: Result) -> list[str]:
         notes.append(
             f"The repair filled in {counted(int(filled), 'zero pair')}; 'shift' keeps zeros."
         )
-    if result.problem.constraints:
-        notes.append("The repaired estimate need not satisfy the added constraints.")
     return notes

@@ -3,12 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from covopt.core.conic import ConicForm
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
 from covopt.core.phrases import listing
-from covopt.core.problem import BoundedProblem, Problem
+from covopt.core.problem import BoundedProblem, Problem, SmoothProblem
+from covopt.core.rays import farkas_ray, is_descent_ray
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.solvers.conic import Clarabel
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
+from covopt.solvers.ray_search import descent_guess
 
 
 def raise_if_unsolvable(
@@ -26,24 +32,49 @@ def raise_if_unsolvable(
             )
         if ray is not None:
             problem.refute(instance, ray)
-    # A conic solver mistakes a huge solution for none. Where there is a native algorithm, its ray
-    # has decided on the problem's own constraints.
+    # Where there is a native algorithm, its ray has decided on the problem's own constraints.
     is_decided = algorithm_for(problem) is not None and not problem.overrider()
-    if attempt.conflict is not None:
-        names = _least_conflict(problem, instance, solver, attempt.conflict, budget)
+    if (conflict := _conflict(problem, instance, attempt)) is not None:
+        names = _least_conflict(problem, instance, solver, conflict, budget)
         if is_decided and not set(names) & set(problem.constraints):
             return
         raise NoSolutionError(
             f"There is no solution: no matrix satisfies {listing(map(repr, names))}. "
-            "Relax or remove a constraint, or raise lam if it bounds one. (The proof covers "
-            "entries up to 1e5 times the scale of the data.)",
+            "Relax or remove a constraint, or raise lam if it bounds one.",
             constraints=names,
         )
-    if attempt.status == "unbounded" and (problem.has_added_penalty() or not is_decided):
+    suspect = attempt.unsolved if "unbounded" in attempt.status else None
+    if suspect and _is_unbounded(problem, suspect, budget):
         raise NoSolutionError(
-            f"{problem.name} is unbounded on these data: the solver found a direction along which "
-            "the objective falls without end. Add a constraint, or raise the penalty."
+            f"{problem.name} is unbounded on these data: there is a direction along which the "
+            "objective falls without end. Add a constraint, or raise the penalty."
         )
+
+
+def _conflict(
+    problem: Problem[Any], instance: Instance, attempt: Attempt
+) -> tuple[str, ...] | None:
+    """The constraints in a Farkas ray; None if the attempt's multipliers are not near one."""
+    conic = attempt.unsolved
+    if conic is None or (guess := conic.dual()) is None:
+        return None
+    form, zero = conic.standard, np.zeros(conic.declaration.variable.shape)
+    sizes = conic.sizes(np.zeros(len(form.q)), problem.entry_sizes(instance, zero))
+    if (ray := farkas_ray(form, guess, sizes)) is None:
+        return None
+    names = [
+        conic.declaration.owner(name)
+        for name in conic.declaration.constraints
+        if any(form.blocks[place].of(ray).any() for place in conic.blocks_of(name))
+    ]
+    return tuple(dict.fromkeys(names))
+
+
+def _is_unbounded(problem: Problem[Any], conic: ConicForm, budget: Budget) -> bool:
+    """A smooth problem's form is only a model of it, and proves nothing far away."""
+    if isinstance(problem, SmoothProblem) or Clarabel().objection(conic):
+        return False
+    return is_descent_ray(conic.standard, descent_guess(conic.standard, budget.remaining()))
 
 
 def _least_conflict(
@@ -53,11 +84,12 @@ def _least_conflict(
     conflict: tuple[str, ...],
     budget: Budget,
 ) -> tuple[str, ...]:
-    """A ray may lean on bystanders, so drop each added constraint that the conflict outlives."""
+    """Reduce the conflict: drop each added constraint without which it is still infeasible."""
     for name in list(problem.constraints):
         smaller = problem.without(name)
         if name not in conflict:
             problem = smaller
-        elif smaller.constraints and (found := solver.solve(smaller, instance, budget).conflict):
-            problem, conflict = smaller, found
+        elif smaller.constraints:
+            found = _conflict(smaller, instance, solver.solve(smaller, instance, budget))
+            problem, conflict = (smaller, found) if found else (problem, conflict)
     return conflict

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from covopt.core.arrays import Matrix
+from covopt.core.carrying import refuse
 from covopt.core.certificate import Certificate, has_closed_form
-from covopt.core.declaration import scaled_dual
+from covopt.core.declaration import MIRRORED, scaled_dual
 from covopt.core.effects import effects_of
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
@@ -17,6 +18,7 @@ from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, StagedProblem
 from covopt.core.result import Result, Run, Scaled
 from covopt.workflows.definiteness import definiteness_notes
+from covopt.workflows.holding import broken_additions, require_unbroken_by_scaling
 
 _UNEVEN = (
     "The variances differ widely, and the certificate holds the smallest to its own scale. "
@@ -35,6 +37,8 @@ def result_of(
 ) -> Result:
     problem, instance, point = scaled
     reading = problem.interpret(instance, solution, point)
+    if certificate.certified:
+        _require_held(scaled, solution, reading.estimate, certificate.tol)
     defaults = [f"Set by the default rule: {listing(instance.chosen)}."] if instance.chosen else []
     is_exact = certificate.certified and not certificate.infeasibility
     is_proved = is_exact and problem.definite and has_closed_form(problem)
@@ -69,9 +73,20 @@ def result_of(
     )
 
 
+def _require_held(scaled: Scaled, solution: Matrix, estimate: Matrix, tol: float) -> None:
+    """The certificate speaks of the well-scaled solution, and users get the estimate."""
+    if scaled.instance.units.is_assumed:
+        require_unbroken_by_scaling(scaled, tol)
+    kept = scaled.problem.kept_constraints
+    if estimate is not solution and kept in ("all", "limits"):
+        for name in broken_additions(scaled, estimate, tol):
+            refuse(name, kept)
+
+
 def dual_factor(problem: Estimator, instance: Instance, name: str) -> Matrix | float:
     """What turns a well-scaled multiplier into the user's."""
-    return instance.units.objective if name in problem.constraints else instance.units.dual
+    is_added = name.removesuffix(MIRRORED) in problem.constraints
+    return instance.units.objective if is_added else instance.units.dual
 
 
 def _rise(problem: Estimator, pilot: Pilot, certificate: Certificate, name: str) -> float:

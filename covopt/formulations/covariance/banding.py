@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Array, Indices, Matrix, Vector, inner, shifted
+from covopt.core.arrays import Array, Indices, Matrix, Vector, inner
 from covopt.core.declaration import Expression, Variable
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
@@ -109,11 +109,6 @@ class LagWeighted(OptionalFloor[TaperInstance]):
 
     def shrink(self, instance: TaperInstance, target: Matrix, step: float) -> Matrix:
         return np.where(instance.zeros, 0.0, target / (1 + step * instance.ridge))
-
-    def dual_value(self, instance: TaperInstance, multiplier: Matrix) -> float:
-        """The Lagrangian at its minimiser, X = w ∘ (A + Z)."""
-        best = self.shrink(instance, instance.matrix + multiplier, 1.0)
-        return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
 
 
 @registry.problems.register("banding")

@@ -8,6 +8,7 @@ import numpy as np
 
 from covopt.core import registry
 from covopt.core.arrays import Indices, Matrix, Vector
+from covopt.core.curvature import Minimiser
 from covopt.core.declaration import Expression, Variable
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
@@ -51,8 +52,9 @@ class ConvexBanding(GroupPenalized[BandInstance]):
     def prepare(self, pilot: Pilot) -> BandInstance:
         p = pilot.p
         weights = np.tril(np.sqrt(2 * np.arange(1, p))[:, None] / (lags(p - 1) + 1))
-        norm = NestedNorm(np.ones((1, p - 1), dtype=bool), weights)
         base = self.group_instance(pilot, zeros=np.zeros((p, p), dtype=bool))
+        least = max(float(np.min(base.units.spreads)) ** 2, 1e-30)
+        norm = NestedNorm(np.ones((1, p - 1), dtype=bool), weights, least)
         return base.extended(BandInstance, lags=lags(p), norm=norm)
 
     def emptying(self, instance: BandInstance) -> float:
@@ -83,6 +85,13 @@ class ConvexBanding(GroupPenalized[BandInstance]):
     def dual_part(self, instance: BandInstance, target: Matrix) -> Matrix:
         shrunk = instance.norm.shrink(instance.sizes(target), instance.lam)
         return instance.resized(target, shrunk.dual, 0.0)
+
+    def proximal_point(self, instance: BandInstance, target: Matrix) -> Minimiser:
+        given = instance.sizes(target)
+        sizes, gap = instance.norm.proximal_gap(given, instance.lam)
+        absorbed = np.append(False, instance.norm.absorbed(given, instance.lam)[0, ::-1])
+        matrix = instance.resized(target, sizes, target.diagonal())
+        return Minimiser(matrix, gap, absorbed[instance.lags])
 
     def interpret(self, instance: BandInstance, solution: Matrix, point: Point) -> Reading:
         bandwidth = int(instance.lags[solution != 0].max(initial=0))

@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 
 from covopt.core import registry
-from covopt.core.arrays import Indices, Matrix
+from covopt.core.arrays import EPS, Indices, Matrix, inner
+from covopt.core.curvature import Minimiser
 from covopt.core.declaration import Expression, Variable
 from covopt.core.errors import InputError
 from covopt.core.parameters import entrywise, require_count
@@ -101,6 +102,19 @@ class GraphBanding(GroupPenalized[GraphInstance]):
     def dual_part(self, instance: GraphInstance, target: Matrix) -> Matrix:
         rest = target - instance.norm.shrink(target, instance.lam)
         return np.where(instance.zeros, target, instance.norm.within(rest, instance.lam))
+
+    def proximal_point(self, instance: GraphInstance, target: Matrix) -> Minimiser:
+        """It has a closed form, unless the groups are local."""
+        matrix = self.shrink(instance, target, 1.0)
+        if not (self.local and instance.lam and instance.norm.half.any()):
+            return Minimiser(matrix, 0.0, matrix == 0)
+        rest = (target - matrix) * instance.norm.grouped
+        dual, penalty = (
+            instance.norm.within(rest, instance.lam),
+            instance.lam * instance.norm.cost(),
+        )
+        slack = abs(penalty - inner(dual, matrix)) + 4 * EPS * penalty
+        return Minimiser(matrix, inner(rest - dual, rest - dual) / 2 + slack)
 
     def hints(self, instance: GraphInstance) -> dict[str, Any]:
         return {"half": instance.norm.half} if self.local else {}

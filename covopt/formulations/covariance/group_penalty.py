@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from covopt.core.arrays import Mask, Matrix, inner
+from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
+from covopt.core.problem import Point
 from covopt.formulations.covariance.optional_floor import OptionalFloor, PatternInstance
 from covopt.formulations.precision.levels import downward_from
 
@@ -42,6 +44,10 @@ class GroupPenalized(OptionalFloor[Grouped]):
         """A U near `target` with ⟨U, X⟩ ≤ penalty(X) for every X that has the required zeros."""
 
     @abstractmethod
+    def proximal_point(self, instance: Grouped, target: Matrix) -> Minimiser:
+        """argmin ½‖X − target‖² + penalty(X), with a proved gap."""
+
+    @abstractmethod
     def emptying(self, instance: Grouped) -> float:
         """A well-scaled λ from which on only the diagonal is left."""
 
@@ -61,6 +67,12 @@ class GroupPenalized(OptionalFloor[Grouped]):
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         instance = replace(self, lam=0.0).prepare(pilot)  # type: ignore[call-arg]
         return downward_from(np.array(self.emptying(instance) * self.scaled(pilot)[1]), size)
+
+    def curvature(self, instance: Grouped, point: Point) -> SquaredDistance:
+        def minimise(force: Matrix, solution: Matrix) -> Minimiser:
+            return self.proximal_point(instance, instance.matrix + force)
+
+        return replace(super().curvature(instance, point), minimise=minimise, entrywise=False)
 
     def dual_value(self, instance: Grouped, multiplier: Matrix) -> float:
         push = multiplier - self.dual_part(instance, instance.matrix + multiplier)

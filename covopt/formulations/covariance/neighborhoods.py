@@ -75,6 +75,10 @@ class NeighborhoodNorm:
         self.half, self._dual = half, (target - result) / (level or np.inf)
         return result
 
+    def cost(self, half: Matrix | None = None) -> float:
+        """What the split X = V + Vᵀ costs; by default the last one that `shrink` found."""
+        return 2 * inner(self._counts, self._pooled(self.half if half is None else half))
+
     def value(self, matrix: Matrix, level: float) -> float:
         """The norm of a matrix, from above: the cost of the best split X = V + Vᵀ that is found.
 
@@ -85,7 +89,7 @@ class NeighborhoodNorm:
         for _ in range(_MOST_SPLITS):
             sizes = np.abs(self.half) + 1e-300
             split = symmetric * (sizes / (sizes + sizes.T))
-            least = min(least, 2 * inner(self._counts, self._pooled(split)))
+            least = min(least, self.cost(split))
             if least - inner(self.within(self._dual, 1.0), symmetric) <= 1e-8 * max(least, 1):
                 break
             self.shrink(symmetric + level * self._dual, level)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, largest
+from covopt.core.arrays import EPS, Mask, Matrix
 from covopt.core.declaration import Expression
 from covopt.formulations.covariance.effort import most_iterations
 
@@ -30,10 +30,12 @@ class NestedNorm:
     """P of each row of a matrix, over the leading entries that `used` marks.
 
     `weights` is the lower triangular matrix wₗₘ, or None if all are 1. The last answer of `shrink`
-    is kept as the start of the next, which changes its speed and not its meaning.
+    is kept as the start of the next, which changes its speed and not its meaning. All
+    tolerances are relative to `least`, the size of the least entries that matter.
     """
 
-    def __init__(self, used: Mask, weights: Matrix | None) -> None:
+    def __init__(self, used: Mask, weights: Matrix | None, least: float = 1.0) -> None:
+        self._least, self._smoothing = least, _SMOOTHING * least**2
         self.used = used
         self.weights = weights
         self._squares = None if weights is None else weights**2
@@ -60,17 +62,36 @@ class NestedNorm:
             point = _one_sweep(sizes, self.used, level)
             dual = sizes - point
         else:
-            # Leading entries that their own groups absorb are zero, which iterating only nears.
-            active = np.logical_or.accumulate(
-                sizes**2 > level**2 * self._squares.diagonal(), axis=1
-            )
+            active = ~self.absorbed(rows, level)
+            tolerances = accuracy * self._least, self._smoothing
             self._last, dual = _reweight(
-                sizes * active, self.used & active, self._squares, level, self._last, accuracy
+                sizes * active, self.used & active, self._squares, level, self._last, *tolerances
             )
             dual = np.where(active, dual, sizes)
-            point = self._last * np.logical_or.accumulate(self._last > _FADED, axis=1)
+            point = self._last * np.logical_or.accumulate(self._last > _FADED * self._least, axis=1)
         signs = np.sign(rows)
         return Shrunk(np.where(self.used, signs * point + 0.0, rows), signs * dual)
+
+    def absorbed(self, rows: Matrix, level: float) -> Mask:
+        """The leading entries that their own groups absorb. Iterating only nears these zeros."""
+        own = 1.0 if self.weights is None else self.weights.diagonal()
+        return ~np.logical_or.accumulate(np.abs(rows) * self.used > level * own, axis=1)
+
+    def proximal_gap(self, rows: Matrix, level: float) -> tuple[Matrix, float]:
+        """The proximal point of rows ≥ 0 before it is rounded, and its duality gap.
+
+        That is ½‖x + u − y‖² and what the smoothing costs, with no difference of large numbers.
+        """
+        point = self.shrink(rows, level).point
+        if self._squares is None or self._last is None or level == 0:
+            return point, 0.0
+        active = self.used & ~self.absorbed(rows, level)
+        x = self._last * active
+        norms = np.sqrt(x**2 @ self._squares.T)
+        smoothed = np.hypot(norms, self._smoothing)
+        residual = (x + x * level * ((active / smoothed) @ self._squares) - rows) * active
+        smoothing = norms * self._smoothing**2 / (smoothed * (smoothed + norms))
+        return x, float((residual**2).sum() / 2 + level * smoothing.sum())
 
 
 def _one_sweep(sizes: Matrix, used: Mask, level: float) -> Matrix:
@@ -84,20 +105,26 @@ def _one_sweep(sizes: Matrix, used: Mask, level: float) -> Matrix:
 
 
 def _reweight(
-    sizes: Matrix, used: Mask, squares: Matrix, level: float, start: Matrix | None, accuracy: float
+    sizes: Matrix,
+    used: Mask,
+    squares: Matrix,
+    level: float,
+    start: Matrix | None,
+    accuracy: float,
+    smoothing: float,
 ) -> tuple[Matrix, Matrix]:
     """Iterate x ← y/(1 + c), cₘ = level·Σₗ wₗₘ²/‖Wₗx‖, with momentum on the scale of log x.
 
     At any x, x∘c = level·Σ Wₗ(Wₗx/‖Wₗx‖) is dual feasible, and stays so if entries are lowered.
     One sweep over the groups is not exact under unequal weights, and repeated sweeps crawl.
     """
-    tiny = 1e-3 * _SMOOTHING
+    tiny = 1e-3 * smoothing
     x = previous = sizes + tiny if start is None else np.minimum(start, sizes + tiny)
     run = np.zeros((len(sizes), 1))
     for iteration in range(most_iterations(sizes.size + squares.size)):
-        pulls = level * (used / np.sqrt(x**2 @ squares.T + _SMOOTHING**2)) @ squares
+        pulls = level * (used / np.sqrt(x**2 @ squares.T + smoothing**2)) @ squares
         dual = np.minimum(x * pulls, sizes)
-        if iteration and largest(x + dual - sizes) <= accuracy:
+        if iteration and (np.abs(x + dual - sizes) <= accuracy + 4 * EPS * sizes).all():
             break
         new = sizes / (1 + pulls) + tiny
         turned = ((new - x) * (new - previous) / x).sum(axis=1, keepdims=True) < 0

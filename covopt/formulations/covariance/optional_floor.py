@@ -2,12 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Matrix, asymmetry_of, inner, largest
+from covopt.core.arrays import (
+    Indices,
+    Mask,
+    Matrix,
+    inner,
+    largest,
+    relative_asymmetry,
+    relative_size,
+)
+from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration, Expression, Variable
 from covopt.core.instance import Instance
 from covopt.core.parameters import require_nonnegative
@@ -76,9 +85,21 @@ class OptionalFloor(FloorProblem[Patterned]):
         return self.shrink(instance, (instance.matrix + pull * target) / (1 + pull), 1 / (1 + pull))
 
     def infeasibility(self, instance: Patterned, solution: Matrix) -> float:
-        floored = self.min_eigenvalue is not None
-        own = super().infeasibility(instance, solution) if floored else 0.0
-        return max(own, asymmetry_of(solution), largest(solution[instance.zeros]))
+        deviations = self.variable_scales(instance, solution)
+        stray = largest(solution[instance.zeros]) and relative_size(
+            solution * instance.zeros, deviations
+        )
+        if self.min_eigenvalue is not None:
+            return max(stray, super().infeasibility(instance, solution))
+        return max(stray, relative_asymmetry(solution, deviations))
+
+    def minimiser(self, instance: Patterned, force: Matrix) -> Matrix:
+        return self.shrink(instance, instance.matrix + force, 1.0)
+
+    def curvature(self, instance: Patterned, point: Point) -> SquaredDistance:
+        distance = self.distance_to_data(instance, point)
+        floor = None if self.min_eigenvalue is None else distance.floor
+        return replace(distance, levels=np.where(instance.zeros, np.inf, 0.0), floor=floor)
 
     def feasible_multiplier(self, instance: Patterned, point: Point) -> Matrix:
         if self.min_eigenvalue is None:

@@ -1,17 +1,19 @@
 """Soft thresholding that keeps the matrix positive definite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, largest, shifted, soft_threshold
+from covopt.core.arrays import Matrix, inner, largest, soft_threshold
+from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import correlation_scale, given_scale
 from covopt.core.parameters import entrywise, require_nonnegative
 from covopt.core.pilot import Pilot
+from covopt.core.problem import Point
 from covopt.formulations.floor import FloorInstance, FloorProblem, shrunk_to_floor
 
 _DEFAULT_FLOOR = 1e-4
@@ -98,8 +100,12 @@ class PdThreshold(FloorProblem[ThresholdInstance]):
         return inner(change, change) / 2 + inner(instance.penalty, np.abs(solution))
 
     def infeasibility(self, instance: ThresholdInstance, solution: Matrix) -> float:
-        moved = largest(solution.diagonal() - instance.matrix.diagonal())
-        return max(super().infeasibility(instance, solution), moved if self.unit_diagonal else 0.0)
+        moved = (
+            largest(solution.diagonal() / instance.matrix.diagonal() - 1)
+            if self.unit_diagonal
+            else 0.0
+        )
+        return max(super().infeasibility(instance, solution), moved)
 
     def _threshold(self, instance: ThresholdInstance, target: Matrix, weight: float) -> Matrix:
         result = soft_threshold(target, instance.penalty / weight)
@@ -113,10 +119,11 @@ class PdThreshold(FloorProblem[ThresholdInstance]):
     def prox(self, instance: ThresholdInstance, target: Matrix, pull: float) -> Matrix:
         return self._threshold(instance, (instance.matrix + pull * target) / (1 + pull), 1 + pull)
 
-    def dual_value(self, instance: ThresholdInstance, multiplier: Matrix) -> float:
-        """The Lagrangian at its minimiser, X = soft(A + Z)."""
-        best = self._threshold(instance, instance.matrix + multiplier, 1.0)
-        return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
+    def minimiser(self, instance: ThresholdInstance, force: Matrix) -> Matrix:
+        return self._threshold(instance, instance.matrix + force, 1.0)
+
+    def curvature(self, instance: ThresholdInstance, point: Point) -> SquaredDistance:
+        return replace(self.distance_to_data(instance, point), levels=instance.penalty)
 
     def duals(self, instance: ThresholdInstance, multiplier: Matrix) -> dict[str, Any]:
         held = {"diagonal": multiplier.diagonal().copy()} if self.unit_diagonal else {}

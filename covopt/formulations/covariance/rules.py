@@ -27,6 +27,11 @@ class Rule(ABC):
     z: Array
     level: Array
 
+    @property
+    def modulus(self) -> float:
+        """The least curvature of the objective; zero if it is not convex."""
+        return 1.0
+
     @abstractmethod
     def minimiser(self) -> Array: ...
 
@@ -45,11 +50,11 @@ class Rule(ABC):
         change = x - self.z
         return inner(change, change) / 2 + self.penalty(x)
 
-    def _bound_by_curvature(self, x: Array, slopes: Array, curvature: float) -> float:
+    def _bound_by_curvature(self, x: Array, slopes: Array) -> float:
         """f(x) − ‖g‖²/(2μ), for the shortest subgradient g of a μ-strongly convex f."""
         pull = x - self.z
         shortest = np.where(x == 0, soft_threshold(pull, slopes), pull + np.sign(x) * slopes)
-        return self.objective(x) - inner(shortest, shortest) / (2 * curvature)
+        return self.objective(x) - inner(shortest, shortest) / (2 * self.modulus)
 
 
 class Soft(Rule):
@@ -62,7 +67,7 @@ class Soft(Rule):
         return inner(self.level, np.abs(x))
 
     def lower_bound(self) -> float:
-        return self._bound_by_curvature(self.minimiser(), self.level, 1.0)
+        return self._bound_by_curvature(self.minimiser(), self.level)
 
     def declare(self, x: Expression) -> Expression:
         import cvxpy as cp
@@ -74,6 +79,10 @@ class Soft(Rule):
 
 class Hard(Rule):
     """The penalty l²/2 for each nonzero x."""
+
+    @property
+    def modulus(self) -> float:
+        return 0.0
 
     def minimiser(self) -> Array:
         return np.where(np.abs(self.z) > self.level, self.z, 0.0)
@@ -108,6 +117,11 @@ class Folded(Rule):
         """s and a: the multiples of the level between which the penalty flattens."""
         return float(self.name == "scad"), FLAT_FROM[self.name]
 
+    @property
+    def modulus(self) -> float:
+        s, a = self.knots
+        return 1 - 1 / (a - s)
+
     def minimiser(self) -> Array:
         (s, a), size = self.knots, np.abs(self.z)
         between = ((a - s) * size - a * self.level) / (a - s - 1)
@@ -121,8 +135,8 @@ class Folded(Rule):
         return inner(self.level, size) - inner(bent, bent) / (2 * (a - s))
 
     def lower_bound(self) -> float:
-        (s, a), x = self.knots, self.minimiser()
-        return self._bound_by_curvature(x, slope(self.name, x, self.level), 1 - 1 / (a - s))
+        x = self.minimiser()
+        return self._bound_by_curvature(x, slope(self.name, x, self.level))
 
     def declare(self, x: Expression) -> Expression:
         """As a sum of convex terms, by x² − (|x| − t)₊² = min over u of (x − u)² + 2t|u|."""

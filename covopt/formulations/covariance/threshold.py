@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, asymmetry_of, inner
+from covopt.core.arrays import Matrix, inner, relative_asymmetry
+from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance
@@ -108,7 +109,7 @@ class Threshold(BoundedProblem[RuleInstance]):
         return instance.rule.objective(solution.ravel())
 
     def infeasibility(self, instance: RuleInstance, solution: Matrix) -> float:
-        return asymmetry_of(solution)
+        return relative_asymmetry(solution, self.variable_scales(instance, solution))
 
     def lower_bound(self, instance: RuleInstance, point: Point) -> float:
         """A tilt t only moves the entries: ½(x − z)² + tx = ½(x − (z − t))² + t(z − t/2)."""
@@ -118,6 +119,19 @@ class Threshold(BoundedProblem[RuleInstance]):
         t = np.ravel(point.tilt.matrix)
         moved = replace(rule, z=rule.z - t)
         return moved.lower_bound() + inner(t, rule.z - t / 2) + point.tilt.constant
+
+    def curvature(self, instance: RuleInstance, point: Point) -> SquaredDistance | None:
+        rule, shape = instance.rule, instance.matrix.shape
+
+        def minimise(force: Matrix, solution: Matrix) -> Minimiser:
+            return Minimiser(replace(rule, z=rule.z + force.ravel()).minimiser().reshape(shape))
+
+        if not rule.modulus:
+            return None
+        levels = rule.level.reshape(shape)
+        return SquaredDistance(
+            target=instance.matrix, minimise=minimise, levels=levels, modulus=rule.modulus
+        )
 
     def interpret(self, instance: RuleInstance, solution: Matrix, point: Point) -> Reading:
         notes = []

@@ -8,7 +8,6 @@ import numpy as np
 import scipy
 
 from covopt.core import registry
-from covopt.core.additions import Rule
 from covopt.core.arrays import (
     Matrix,
     floor_deficit,
@@ -18,8 +17,9 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
+from covopt.core.carrying import Kept
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError, NoSolutionError
+from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
@@ -47,9 +47,9 @@ class VaryingBanding(BoundedProblem[FactorInstance]):
 
         minimise    tr(L A Lᵀ) − 2 Σ log Lᵢᵢ + λ Σᵢ Σ_{l < i} √(Σ_{m ≤ l} wₗₘ² Lᵢₘ²)
 
-    over lower triangular L. The solution, on which added constraints act, is L. The estimate is
-    LᵀL, always positive definite. An indefinite pilot has its eigenvalues clipped. Yu and Bien
-    (2017).
+    over lower triangular L. The solution is L. The estimate is LᵀL, always positive definite; of
+    added constraints it can hold only bands of zeros. An indefinite pilot has its eigenvalues
+    clipped. Yu and Bien (2017).
 
     Parameters
     ----------
@@ -71,11 +71,10 @@ class VaryingBanding(BoundedProblem[FactorInstance]):
 
     def validate(self) -> None:
         require_nonnegative(lam=self.lam)
-        if any(isinstance(added, Rule) for added in self.constraints.values()):
-            raise InputError(
-                "Ready-made constraints speak of the precision matrix, but the variable of "
-                "varying-banding is its factor L. Constrain that: subject_to(name=lambda L: ...)."
-            )
+
+    @property
+    def kept_constraints(self) -> Kept:
+        return "bands"
 
     def grid(self, pilot: Pilot, size: int) -> Sequence[float]:
         """From the largest slope off the diagonal, at the diagonal solution."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, is_positive_definite, largest, symmetric_part
+from covopt.core.arrays import Matrix, inner, is_positive_definite, relative_size, symmetric_part
 from covopt.core.certificate import Certificate
+from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, given_scale
@@ -86,19 +87,35 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
         return inner(solution - instance.matrix, solution - instance.matrix) / 2
 
     def infeasibility(self, instance: ProjectionInstance, solution: Matrix) -> float:
-        return largest(self.restore(instance, solution) - solution)
+        astray = self.restore(instance, solution) - solution
+        return relative_size(astray, self.variable_scales(instance, solution))
 
     def lower_bound(self, instance: ProjectionInstance, point: Point) -> float:
         """⟨Y, G₀⟩ − ⟨U, cS⟩ − ½‖U‖² for U = Y − tilt near Σ − cS, and Y in the dual cone."""
         projection, size = instance.projection, instance.units.solution
-        dual = symmetric_part(point.solution) - instance.matrix + point.tilt.matrix
-        slack = projection.on_bounds(point.solution * size)
-        for _ in range(2):  # the second pass removes the rounding of the first
-            excess = projection.dual_excess(projection.structure.adjoint(dual), slack)
-            dual = dual - projection.dual_with(excess)
+        gradient = symmetric_part(point.solution) - instance.matrix + point.tilt.matrix
+        dual = _in_dual_cone(instance, gradient, point.solution)
         slope = dual - point.tilt.matrix
         level = inner(dual, projection.structure.offset / size) + point.tilt.constant
         return level - inner(slope, instance.matrix + slope / 2)
+
+    def curvature(self, instance: ProjectionInstance, point: Point) -> SquaredDistance:
+        projection, size = instance.projection, instance.units.solution
+        structure = projection.structure
+
+        def minimise(force: Matrix, solution: Matrix) -> Minimiser:
+            gradient = solution - instance.matrix - force
+            dual = _in_dual_cone(instance, gradient, solution)
+            products = structure.adjoint(dual) * projection.on_bounds(solution * size)
+            slack = abs(float(products @ projection.read(solution * size))) / float(size)
+            return Minimiser(solution, inner(gradient - dual, gradient - dual) / 2 + slack)
+
+        # Unequal parameters, so that no two generators cancel.
+        used = structure.combine(np.exp(np.sin(1.0 + np.arange(structure.size))))
+        levels = np.where((used == 0) & (structure.offset == 0), np.inf, 0.0)
+        return SquaredDistance(
+            target=instance.matrix, minimise=minimise, levels=levels, entrywise=False
+        )
 
     def qualify(
         self, instance: ProjectionInstance, point: Point, certificate: Certificate
@@ -117,3 +134,13 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
         }
         note = "The estimate is not positive definite. Mle gives one that is."
         return Reading(solution, () if definite else (note,), details)
+
+
+def _in_dual_cone(instance: ProjectionInstance, gradient: Matrix, solution: Matrix) -> Matrix:
+    """A Y near the gradient with ⟨Y, Σ − G₀⟩ ≥ 0 on the whole model."""
+    projection = instance.projection
+    slack, dual = projection.on_bounds(solution * instance.units.solution), gradient
+    for _ in range(2):  # the second pass removes the rounding of the first
+        excess = projection.dual_excess(projection.structure.adjoint(dual), slack)
+        dual = dual - projection.dual_with(excess)
+    return dual

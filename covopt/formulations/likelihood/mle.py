@@ -15,6 +15,7 @@ from covopt.core.parameters import columnwise, require_count
 from covopt.core.phrases import columns_named, counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
+from covopt.core.residuals import residuals
 from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
 from covopt.formulations.likelihood.definite import noise_floor
 from covopt.formulations.likelihood.inference import read_fit
@@ -141,7 +142,8 @@ class Mle(LikelihoodProblem):
         if not self.constraints:
             nearby = position.value - position.newton_decrease()
         elif point.conic:
-            nearby, residual = point.conic.dual_value_and_residual()
+            sizes = self.entry_sizes(instance, point.solution)
+            nearby, residual, *_ = residuals(point.conic, point.solution, sizes, instance.units)
         residual = max(residual, certificate.infeasibility)
         return graded_by(
             certificate, nearby, scope="local", kind="residual", infeasibility=residual

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.certificate import Certificate
-from covopt.core.pricing import NO_TILT, Tilt, tilt_of
+from covopt.core.certificate import Certificate, declaration_of
+from covopt.core.pricing import NO_TILT, Tilt, priced_additions, tilt_of
 from covopt.core.problem import Point
 from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
 from covopt.structures.surface import Position
@@ -33,8 +33,8 @@ def priced_tilt(
     """The tilt behind a certificate's bound, if added constraints were priced into it."""
     if not problem.constraints or certificate.kind != "bound":
         return NO_TILT
-    declaration = point.conic.declaration if point.conic else problem.declaration(instance)
-    return tilt_of(declaration, point.duals)
+    declaration = declaration_of(problem, instance, point)
+    return tilt_of(priced_additions(declaration, point.duals), declaration.variable)
 
 
 def with_global_bound(
@@ -57,12 +57,7 @@ def reaches(bound: float | None, objective: float, tol: float) -> bool:
 
 def graded_by(certificate: Certificate, bound: float, **changes: Any) -> Certificate:
     """The certificate for another lower bound on F."""
-    changed, gap = replace(certificate, **changes), certificate.objective - bound
+    gap = certificate.objective - bound
     relative_gap = abs(gap) / max(1.0, abs(certificate.objective))
-    return replace(
-        changed,
-        certified=bool(relative_gap <= changed.tol and changed.infeasibility <= changed.tol),
-        lower_bound=bound,
-        gap=gap,
-        relative_gap=relative_gap,
-    )
+    changes |= {"lower_bound": bound, "gap": gap, "relative_gap": relative_gap}
+    return replace(certificate, **changes).graded()

@@ -16,6 +16,7 @@ from covopt.core.arrays import (
     two_valued,
     weighted_sizes,
 )
+from covopt.core.carrying import Kept
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, Units, power_of_two
 from covopt.core.pricing import NO_TILT, Tilt
@@ -26,7 +27,7 @@ Symmetrize: TypeAlias = Literal["smaller", "average"]
 
 _SYMMETRISED = (
     "The certificate is for the column-wise solution. The estimate is its symmetrisation "
-    "({rule}), which need not satisfy the constraints."
+    "({rule}), which need not keep every residual within its bound."
 )
 
 
@@ -118,6 +119,10 @@ class ColumnProblem(BoundedProblem[ColumnInstance]):
 
     estimates: ClassVar[Target] = "precision"
     takes_tilt: ClassVar[bool] = True
+
+    @property
+    def kept_constraints(self) -> Kept:
+        return "average" if getattr(self, "symmetrize", None) == "average" else "limits"
 
     def declare(self, instance: ColumnInstance) -> Declaration:
         import cvxpy as cp

@@ -15,7 +15,6 @@ from covopt.core.arrays import (
     Mask,
     Matrix,
     Vector,
-    asymmetry_of,
     floor_deficit,
     inner,
     largest,
@@ -29,7 +28,7 @@ from covopt.core.instance import Target, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
-from covopt.formulations.floor import lift
+from covopt.formulations.floor import floor_violation, raised_to_floor
 from covopt.formulations.precision.columns import precision_notes
 from covopt.formulations.precision.convexity import made_semidefinite, square_root
 from covopt.formulations.precision.infeasible import SINGULAR, involved_in, lam_too_small
@@ -122,10 +121,10 @@ class DTrace(BoundedProblem[TraceInstance]):
         return loss + instance.lam * _off_diagonal_sum(solution)
 
     def infeasibility(self, instance: TraceInstance, solution: Matrix) -> float:
-        return max(asymmetry_of(solution), floor_deficit(solution, instance.floor))
+        return floor_violation(solution, instance.floor, self.variable_scales(instance, solution))
 
     def restore(self, instance: TraceInstance, solution: Matrix) -> Matrix:
-        return shifted(solution, lift(solution, instance.floor))
+        return raised_to_floor(solution, instance.floor, self.variable_scales(instance, solution))
 
     def lower_bound(self, instance: TraceInstance, point: Point) -> float:
         """ε tr Z − ½ tr(UAU), for Z ⪰ 0 and a symmetric U with a small enough gradient.

@@ -67,7 +67,7 @@ class DantzigSelector(RegressionProblem[DantzigInstance]):
     def declare(self, instance: DantzigInstance) -> Declaration:
         import cvxpy as cp
 
-        V, constraints = self.variable(instance)
+        V, constraints = self.declare_variable(instance)
         identity = np.eye(instance.p)
         covariances = cp.multiply(1 - identity, instance.matrix @ V)
         residual = Within.radius(covariances, instance.penalty + identity)

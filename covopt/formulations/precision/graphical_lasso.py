@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -17,11 +18,14 @@ from covopt.core.arrays import (
     inner,
     largest,
     log_determinant,
+    relative_asymmetry,
+    relative_size,
     shifted,
     symmetric_part,
     two_valued,
     weighted_sizes,
 )
+from covopt.core.curvature import LogDeterminant
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, Units, correlation_scale, power_of_two
@@ -140,20 +144,25 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         return float(linear) - log_determinant(solution)
 
     def infeasibility(self, instance: GraphInstance, solution: Matrix) -> float:
-        return max(asymmetry_of(solution), largest(solution[instance.zeros]))
+        deviations = self.variable_scales(instance, solution)
+        stray = largest(solution[instance.zeros]) and relative_size(
+            solution * instance.zeros, deviations
+        )
+        return max(relative_asymmetry(solution, deviations), stray)
 
     def restore(self, instance: GraphInstance, solution: Matrix) -> Matrix:
         return np.where(instance.zeros, 0.0, solution) if instance.zeros.any() else solution
 
     def lower_bound(self, instance: GraphInstance, point: Point) -> float:
         """log det C + p, for any C ≻ 0 with |C − A| ≤ λ off the known zeros."""
-        offset = point.duals.get("sparsity")
-        if offset is None:
-            offset = np.linalg.pinv(point.solution) - instance.matrix
-        offset = symmetric_part(offset) if asymmetry_of(offset) else offset
-        covariance = clipped(offset, instance.barred(instance.penalty))
+        covariance = _subgradient(instance, point)
         covariance += instance.matrix + point.tilt.matrix if point.tilt else instance.matrix
         return log_determinant(covariance, overwrite=True) + instance.p + point.tilt.constant
+
+    def curvature(self, instance: GraphInstance, point: Point) -> LogDeterminant:
+        subgradient = partial(_subgradient, instance, point)
+        levels = instance.barred(instance.penalty)
+        return LogDeterminant(matrix=instance.matrix, subgradient=subgradient, levels=levels)
 
     def refute(self, instance: GraphInstance, ray: Array) -> None:
         """Along a Z ⪰ 0 with ⟨A, Z⟩ + Σ λᵢⱼ|Zᵢⱼ| ≤ 0, the objective falls without end."""
@@ -167,6 +176,15 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
     def interpret(self, instance: GraphInstance, solution: Matrix, point: Point) -> Reading:
         return Reading(solution, precision_notes(solution))
+
+
+def _subgradient(instance: GraphInstance, point: Point) -> Matrix:
+    """The point's C − A, brought within the penalty."""
+    offset = point.duals.get("sparsity")
+    if offset is None:
+        offset = np.linalg.pinv(point.solution) - instance.matrix
+    offset = symmetric_part(offset) if asymmetry_of(offset) else offset
+    return clipped(offset, instance.barred(instance.penalty))
 
 
 def known_zeros(zeros: Mask | None, pilot: Pilot) -> Mask:

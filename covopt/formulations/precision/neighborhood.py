@@ -38,7 +38,7 @@ class LassoProblem(RegressionProblem[RegressionInstance]):
     def declare(self, instance: RegressionInstance) -> Declaration:
         import cvxpy as cp
 
-        V, constraints = self.variable(instance)
+        V, constraints = self.declare_variable(instance)
         residuals = square_root(instance.matrix) @ V
         if self.degree == 1:
             losses = cp.norm(residuals, axis=0)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from covopt.core.arrays import Array, Matrix, Vector, largest, times_sparse, two_valued
+from covopt.core.carrying import Kept
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import entrywise, require_nonnegative
@@ -61,6 +62,10 @@ class RegressionProblem(BoundedProblem[Regressions]):
     symmetrize: Symmetrize = "smaller"
     standardize: bool = True
 
+    @property
+    def kept_constraints(self) -> Kept:
+        return "signs"
+
     def validate(self) -> None:
         require_nonnegative(lam=self.lam)
 
@@ -96,7 +101,7 @@ class RegressionProblem(BoundedProblem[Regressions]):
             RegressionInstance, units=units, penalty=penalty, weights=weights, chosen=chosen
         )
 
-    def variable(self, instance: RegressionInstance) -> tuple[Any, dict[str, Any]]:
+    def declare_variable(self, instance: RegressionInstance) -> tuple[Any, dict[str, Any]]:
         """V, and the constraint on its diagonal."""
         import cvxpy as cp
 

@@ -9,8 +9,8 @@ from covopt.core import registry
 from covopt.core.arrays import (
     Array,
     Matrix,
-    asymmetry_of,
     largest,
+    relative_asymmetry,
     shifted,
     symmetric_part,
     times_sparse,
@@ -93,7 +93,7 @@ class SymmetricClime(BoundedProblem[LyapunovInstance]):
 
     def infeasibility(self, instance: LyapunovInstance, solution: Matrix) -> float:
         excess = largest(shifted(instance.apply(solution), -1.0)) - instance.lam
-        return max(excess, asymmetry_of(solution))
+        return max(excess, relative_asymmetry(solution, self.variable_scales(instance, solution)))
 
     def lower_bound(self, instance: LyapunovInstance, point: Point) -> float:
         """tr U − λ Σ|Uᵢⱼ| for U = −(the multiplier), scaled so that |(AU + UA)/2| ≤ 1."""

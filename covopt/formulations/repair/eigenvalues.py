@@ -7,6 +7,7 @@ import numpy as np
 
 from covopt.core import registry
 from covopt.core.arrays import Matrix, inner, largest, shifted
+from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.instance import correlation_scale
 from covopt.core.pilot import Pilot, Unknown
@@ -101,10 +102,13 @@ class ShiftEigenvalues(Repair[ShiftInstance]):
     def prox(self, instance: ShiftInstance, target: Matrix, pull: float) -> Matrix:
         return instance.nearest_to((instance.matrix + pull * target) / (1 + pull))
 
-    def dual_value(self, instance: ShiftInstance, multiplier: Matrix) -> float:
-        """The Lagrangian at its minimiser, the point of the segment that is nearest to R + Z."""
-        best = instance.at(instance.share_of(multiplier))
-        return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
+    def minimiser(self, instance: ShiftInstance, force: Matrix) -> Matrix:
+        """The point of the segment that is nearest to R + force."""
+        return instance.at(instance.share_of(force))
+
+    def curvature(self, instance: ShiftInstance, point: Point) -> SquaredDistance:
+        levels = np.where(instance.matrix == 0, np.inf, 0.0)
+        return replace(self.distance_to_data(instance, point), levels=levels, entrywise=False)
 
     def restore(self, instance: ShiftInstance, solution: Matrix) -> Matrix:
         return shrunk_to_floor(instance.nearest_to(solution), np.ones(instance.p), instance.floor)

@@ -19,6 +19,7 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
+from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.instance import Units, correlation_scale, power_of_two
@@ -92,15 +93,17 @@ class NearestCorrelation(Repair[CorrelationInstance]):
 
     def prepare(self, pilot: Pilot) -> CorrelationInstance:
         base = correlation_scale(pilot, "covariance")
-        weights, size = self._weights(pilot)
+        (weights, size), held = self._weights(pilot), self._held(pilot)
+        counted = np.broadcast_to(weights, held.shape)[~held] if np.ndim(weights) else np.ones(1)
+        least = float(counted[counted > 0].min(initial=1.0 if not counted.any() else np.inf))
         scale = base.units.solution if self.keep_variances else 1.0
         dropped = "The input was scaled to correlations; keep_variances maps the answer back."
         instance = base.extended(
             CorrelationInstance,
             floor=self.min_eigenvalue,
-            held=self._held(pilot),
+            held=held,
             weights=weights if pilot.unknown is None else weights * ~pilot.unknown,
-            units=Units(solution=scale, objective=size, dual=size),
+            units=Units(solution=scale, objective=size, dual=size, least_objective=least),
             notes=(dropped,) if base.notes and not self.keep_variances else base.notes,
         )
         if self.fixed is not None:
@@ -159,11 +162,18 @@ class NearestCorrelation(Repair[CorrelationInstance]):
         weights = instance.weights
         return instance.hold((weights * instance.matrix + pull * target) / (weights + pull))
 
-    def dual_value(self, instance: CorrelationInstance, multiplier: Matrix) -> float:
-        """The Lagrangian at X = R + Z/w, kept within [−1, 1] so that a weight may be zero."""
-        free = instance.matrix + multiplier / np.maximum(instance.weights, 1e-200)
-        best = instance.hold(np.clip(free, -1, 1))
-        return self.objective(instance, best) - inner(multiplier, shifted(best, -instance.floor))
+    def minimiser(self, instance: CorrelationInstance, force: Matrix) -> Matrix:
+        """R + force/w, kept within [−1, 1] so that a weight may be zero."""
+        free = instance.matrix + force / np.maximum(instance.weights, 1e-200)
+        return instance.hold(np.clip(free, -1, 1))
+
+    def curvature(self, instance: CorrelationInstance, point: Point) -> SquaredDistance | None:
+        distance = self.distance_to_data(instance, point)
+        if self.fixed is None and np.ndim(instance.weights) == 0:
+            return distance
+        weights = np.where(instance.held, np.inf, instance.weights)
+        levels = np.where(instance.held & (instance.matrix == 0), np.inf, 0.0)
+        return replace(distance, weights=weights, levels=levels) if weights.all() else None
 
     def duals(self, instance: CorrelationInstance, multiplier: Matrix) -> dict[str, Any]:
         duals = {"floor": multiplier, "diagonal": multiplier.diagonal().copy()}

@@ -16,6 +16,7 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
+from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_nonnegative
@@ -133,6 +134,20 @@ class NearestPsd(Repair[ProjectionInstance]):
         pairing = inner(multiplier, shifted(instance.matrix, -instance.floor))
         return self._cost(best, instance.weight) - inner(pushes, best) - pairing
 
+    def minimiser(self, instance: ProjectionInstance, force: Matrix) -> Matrix:
+        return instance.matrix + self._best_change(force, instance.weight)
+
+    def _best_change(self, push: Matrix, weight: float) -> Matrix:
+        """The matrix whose parts are `_best_parts`."""
+        if self.norm != "spectral":
+            return self._best_parts(push, weight)
+        values, vectors = np.linalg.eigh(push)
+        return np.asarray((vectors * self._best_parts(values, weight)) @ vectors.T)
+
+    def curvature(self, instance: ProjectionInstance, point: Point) -> SquaredDistance | None:
+        is_square = self.norm == "frobenius" and instance.pilot.unknown is None
+        return self.distance_to_data(instance, point) if is_square else None
+
     def feasible_multiplier(self, instance: ProjectionInstance, point: Point) -> Matrix:
         multiplier = super().feasible_multiplier(instance, point)
         if instance.pilot.unknown is None:
@@ -147,15 +162,8 @@ class NearestPsd(Repair[ProjectionInstance]):
 
     def prox(self, instance: ProjectionInstance, target: Matrix, pull: float) -> Matrix:
         push, weight = instance.known(pull * (target - instance.matrix)), pull + instance.weight
-        if self.norm != "spectral":
-            moved, unknown = (
-                instance.matrix + self._best_parts(push, weight),
-                instance.pilot.unknown,
-            )
-            return moved if unknown is None else np.where(unknown, target, moved)
-        values, vectors = np.linalg.eigh(push)
-        change: Matrix = (vectors * self._best_parts(values, weight)) @ vectors.T
-        return instance.matrix + change
+        moved, unknown = instance.matrix + self._best_change(push, weight), instance.pilot.unknown
+        return moved if unknown is None else np.where(unknown, target, moved)
 
     def typical_curvature(self, instance: ProjectionInstance) -> float:
         return 1.0 if self.norm == "frobenius" else 2 * instance.weight / self.tie_break

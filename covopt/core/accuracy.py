@@ -1,0 +1,175 @@
+"""From a gap to a bound on every entry, and to the pairs that are proved zero or nonzero."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import EPS, Mask, Matrix, Vector, largest, semidefinite, symmetric_part
+from covopt.core.curvature import Curvature, LogDeterminant, Minimiser
+from covopt.core.priced import Priced, Rows
+
+# Constraints may move by this much, which makes up for the rounding of the large variables.
+_MOVE = 1e-11
+# In multiples of tol: how far binding constraints may move for their multipliers to be exact.
+_SETTLED = 10
+
+
+class Enclosure(NamedTuple):
+    """Each |Xᵢⱼ − X*ᵢⱼ| ≤ radiusᵢⱼ, if the constraints have `moved` by so much."""
+
+    radius: Matrix | float
+    gap: float
+    moved: float
+
+
+class Pattern(NamedTuple):
+    """The entries that are proved zero at the optimum, and those that are proved nonzero."""
+
+    zero: Mask
+    nonzero: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """What a primal and a dual point prove about the optimum of a strongly convex problem.
+
+    `difference` is the objective less the lower bound. `own_violation` is that of the problem's
+    own constraints, and `deviations` holds √Xᵢᵢ.
+    """
+
+    curvature: Curvature
+    added: Sequence[Priced]
+    solution: Matrix
+    deviations: Vector
+    objective: float
+    difference: float
+    own_violation: float
+    tol: float
+
+    @cached_property
+    def _sizes(self) -> Matrix:
+        return np.outer(self.deviations, self.deviations)
+
+    @cached_property
+    def _constraints(self) -> list[Priced]:
+        floor = self.curvature.floor
+        own = [replace(floor, multiplier=semidefinite(floor.multiplier))] if floor else []
+        return [*own, *self.added]
+
+    @cached_property
+    def rounding(self) -> float:
+        """How much of the difference may be due to the arithmetic."""
+        return 8 * EPS * self._terms
+
+    @cached_property
+    def _terms(self) -> float:
+        terms = abs(self.objective) + self.curvature.objective_terms(self.deviations)
+        return terms + sum(float((c.force_terms() * self._sizes).sum()) for c in self.added)
+
+    @cached_property
+    def _gap(self) -> float:
+        """The difference, with all that may hide a part of it."""
+        overshoot = sum(added.overshoot(self.solution, self._sizes) for added in self.added)
+        return abs(self.difference) + self.rounding + self.own_violation * self._terms + overshoot
+
+    def error_bound(self) -> tuple[float, float]:
+        """A bound on |Xᵢⱼ − X*ᵢⱼ| / √(XᵢᵢXⱼⱼ), and how far the constraints moved for it."""
+        if not np.isfinite(self.difference):
+            return np.inf, 0.0
+        bound = self.curvature.error_bound(self._gap, self.deviations)
+        if bound <= np.sqrt(self.tol) or not self._may_sharpen:
+            return bound, 0.0
+        radius, _, moved = self._by_minimiser
+        sharper = largest(radius / self._sizes)
+        return (sharper, moved) if sharper < bound and moved <= self.tol else (bound, 0.0)
+
+    @property
+    def _may_sharpen(self) -> bool:
+        """Without constraints, log det's minimiser gives the same gap, less its rounding."""
+        is_same = not self._constraints and isinstance(self.curvature, LogDeterminant)
+        return not is_same or self.rounding > self._gap / 10
+
+    @cached_property
+    def _by_minimiser(self) -> Enclosure:
+        """X is near the Lagrangian's minimiser X̂, and X̂ near X* as far as it is complementary.
+
+        That subtracts no objectives, so it keeps the digits that small variables need.
+        """
+        constraints, sizes, move = self._constraints, self._sizes, min(_MOVE, self.tol) / 2
+        found = self._minimiser(constraints)
+        distance = np.abs(found.matrix - self.solution)
+        # Where X̂ differs from X only by the rounding of its own terms, it is X.
+        terms = sum((constraint.force_terms() for constraint in constraints), 0 * sizes)
+        rounding = 64 * EPS * self.curvature.minimiser_terms(terms)
+        is_same = distance <= np.maximum(rounding, move * sizes)
+        centre = np.where(is_same, self.solution, found.matrix)
+        distance = np.where(is_same, np.minimum(distance, move * sizes), distance)
+        gap = found.gap + sum(c.complementarity(centre, sizes, move) for c in constraints)
+        violation = max((c.violation(centre, sizes) for c in constraints), default=0.0)
+        moved = violation + 2 * move * any(c.multiplier.any() for c in constraints)
+        radius = distance + self.curvature.radius(gap, centre) + (violation + 4 * EPS) * sizes
+        return Enclosure(radius, gap, moved)
+
+    def _force(self, constraints: Sequence[Priced]) -> Matrix:
+        return symmetric_part(sum((c.force() for c in constraints), np.zeros(self._sizes.shape)))
+
+    def _minimiser(self, constraints: Sequence[Priced]) -> Minimiser:
+        return self.curvature.minimiser(self._force(constraints), self.solution)
+
+    def _enclosure(self) -> Enclosure:
+        plain = Enclosure(self.curvature.radius(self._gap, self.solution), self._gap, 0.0)
+        if not self._may_sharpen or self._by_minimiser.moved > self.tol:
+            return plain
+        return min(plain, self._by_minimiser, key=lambda one: largest(one.radius / self._sizes))
+
+    def pattern(self) -> Pattern:
+        if not np.isfinite(self.difference):
+            return Pattern(*np.zeros((2, *self.solution.shape), dtype=bool))
+        radius, gap, _ = self._enclosure()
+        return Pattern(self._zeros(radius, gap), np.abs(self.solution) > radius)
+
+    def _zeros(self, radius: Matrix | float, gap: float) -> Mask:
+        """Those that are fixed, and those where the pull on a zero is within its level."""
+        curvature, sizes = self.curvature, self._sizes
+        lower, upper, coupling = _limits_and_rest(self._constraints, sizes.shape)
+        fixed = np.isinf(curvature.levels) | ((lower == 0) & (upper == 0))
+        reach = largest(radius / sizes)
+        if not curvature.is_entrywise:
+            is_free = not any(c.reach(self.solution, sizes, reach).any() for c in self._constraints)
+            return fixed | (is_free and self._minimiser([]).zeros)
+        pull, margin = curvature.pull_at_zero(self._force(self._constraints), gap)
+        tied = sum((c.reach(self.solution, sizes, reach) for c in coupling), 0 * fixed) > 0
+        tied |= tied.T
+        if tied.any() and (settled := self._settled()) is not None:
+            # The multipliers are exact for the moved constraints; the radius is a further margin.
+            pull = pull + self._force(_limits_and_rest(settled, sizes.shape)[2])
+            margin = margin + tied * radius * curvature.stiffness()
+            tied[:] = False
+        cannot_rise = (pull + margin <= curvature.levels) | (upper == 0)
+        cannot_fall = (pull - margin >= -curvature.levels) | (lower == 0)
+        return fixed | (cannot_rise & cannot_fall & (lower <= 0) & (upper >= 0) & ~tied)
+
+    def _settled(self) -> list[Priced] | None:
+        """Multipliers that are exact once the constraints move by 10·tol, if there are such."""
+        level, sizes = _SETTLED * self.tol / 2, self._sizes
+        active = [c.active_part(self.solution, sizes, level) for c in self._constraints]
+        found = self._minimiser(active)
+        radius = np.abs(found.matrix - self.solution) + self.curvature.radius(found.gap, sizes)
+        return active if largest(radius / sizes) <= level else None
+
+
+def _limits_and_rest(
+    constraints: Sequence[Priced], shape: tuple[int, ...]
+) -> tuple[Matrix, Matrix, list[Priced]]:
+    """The lower and upper limits on single entries, and the constraints that tie several."""
+    lower, upper, rest = np.full(shape, -np.inf), np.full(shape, np.inf), []
+    for constraint in constraints:
+        if isinstance(constraint, Rows):
+            below, above = constraint.limits()
+            lower, upper = np.maximum(lower, below), np.minimum(upper, above)
+            constraint = constraint.only(~constraint.on_one_entry())
+        rest.append(constraint)
+    return np.maximum(lower, lower.T), np.minimum(upper, upper.T), rest

@@ -1,0 +1,109 @@
+"""Reading cvxpy expressions as arrays: values, magnitudes and sparse matrices."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy
+
+from covopt.core.arrays import Array, Vector
+from covopt.core.declaration import Expression, Variable
+
+# Arrays by the `id` of their variable.
+Values: TypeAlias = Mapping[int, Array]
+
+
+def dense(value: Any) -> Array:
+    return np.asarray(value.toarray() if scipy.sparse.issparse(value) else value, dtype=float)
+
+
+def value_of(expression: Expression, values: Values) -> Array:
+    """The value, dense and in the declared shape, which cvxpy's own `value` not always is."""
+    return dense(_evaluated(expression, values, lambda constant: constant, applied))
+
+
+def magnitude_of(affine: Expression, sizes: Values) -> Array:
+    """The sum of the absolute terms in each entry, if the variables have these sizes."""
+    from cvxpy.atoms.affine.unary_operators import NegExpression
+
+    def unsigned(atom: Expression, arguments: list[Any]) -> Any:
+        return arguments[0] if isinstance(atom, NegExpression) else applied(atom, arguments)
+
+    return dense(_evaluated(affine, sizes, abs, unsigned))
+
+
+def _evaluated(
+    node: Expression,
+    values: Values,
+    of_constant: Callable[[Any], Any],
+    apply: Callable[[Expression, list[Any]], Any],
+) -> Any:
+    import cvxpy as cp
+
+    if isinstance(node, cp.Variable):
+        return values[node.id]
+    if not node.args:
+        return of_constant(node.value)
+    if node.is_constant():
+        return of_constant(applied(node, [value_of(argument, {}) for argument in node.args]))
+    return apply(node, [_evaluated(part, values, of_constant, apply) for part in node.args])
+
+
+def applied(atom: Expression, arguments: list[Any]) -> Array:
+    """An atom at the given arguments; NaN outside its domain."""
+    import cvxpy as cp
+
+    # A large sparse factor of a matrix product must stay sparse.
+    if type(atom) is not cp.MulExpression:
+        arguments = list(map(dense, arguments))
+    with np.errstate(all="ignore"):
+        try:
+            value = dense(atom.numeric(arguments))
+        except (np.linalg.LinAlgError, ValueError):
+            return np.full(atom.shape, np.nan)
+    if value.size == atom.size:
+        return value.reshape(atom.shape)
+    return np.broadcast_to(value, atom.shape)
+
+
+class Compiled(NamedTuple):
+    """The objective ½xᵀPx + qᵀx + constant and the stacked expressions Jx + offset.
+
+    x stacks the variables. Matrices are flattened by columns.
+    """
+
+    hessian: Any
+    slope: Vector
+    constant: float
+    jacobian: Any
+    offset: Vector
+
+
+def compiled(
+    objective: Expression, expressions: Sequence[Expression], variables: Sequence[Variable]
+) -> Compiled:
+    """The sparse matrices of a quadratic and of affine expressions, in plain variables."""
+    import cvxpy as cp
+
+    # The variables come last, so that each has its columns even if nothing else uses it.
+    rows = [cp.Zero(part) for part in (*expressions, *variables)]
+    data = cp.Problem(cp.Minimize(objective), rows).get_problem_data(cp.CLARABEL)[0]
+    matrix, offset = scipy.sparse.csr_array(data["A"]), -data["b"]
+    width = sum(variable.size for variable in variables)
+    lifted = matrix.shape[1] - width
+    # cvxpy names each squared expression by a new variable, in the leading rows. Undo that.
+    select = matrix[-width:].T
+    naming = matrix[:lifted] - matrix[:lifted] @ select @ select.T
+    expand = select - naming.T @ (matrix[:lifted] @ select)
+    origin = -naming.T @ offset[:lifted]
+    hessian = scipy.sparse.csr_array(data.get("P", (len(origin),) * 2))
+    zeros = {variable.id: np.zeros(variable.shape) for variable in variables}
+    jacobian = scipy.sparse.csr_array(matrix[lifted:-width] @ select)
+    jacobian.eliminate_zeros()
+    return Compiled(
+        scipy.sparse.csr_array(expand.T @ hessian @ expand),
+        expand.T @ (data["c"] + hessian @ origin),
+        value_of(objective, zeros).item(),
+        jacobian,
+        offset[lifted:-width],
+    )

@@ -1,0 +1,98 @@
+"""Recognising constraints that are limits on single entries, however they are spelled."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import Array, Matrix
+from covopt.core.declaration import Constraint, Expression, Variable
+from covopt.core.expressions import value_of
+from covopt.core.priced import Rows
+from covopt.core.pricing import is_affine_in, priced
+
+
+class Limits(NamedTuple):
+    """lower ≤ X ≤ upper, with infinities where there is none."""
+
+    lower: Matrix
+    upper: Matrix
+
+    def mirrored(self) -> "Limits":
+        """With each pair held to the limits of both its entries."""
+        return Limits(np.maximum(self.lower, self.lower.T), np.minimum(self.upper, self.upper.T))
+
+    def beyond(self, other: "Limits", variable: Variable) -> list[Constraint]:
+        """The limits that are tighter than the other's, in cvxpy."""
+        below, above = self.lower > other.lower, self.upper < other.upper
+        equal = (self.lower == self.upper) & (below | above)
+        below, above = below & ~equal, above & ~equal
+        return [
+            *([variable[equal] == self.lower[equal]] if equal.any() else []),
+            *([variable[below] >= self.lower[below]] if below.any() else []),
+            *([variable[above] <= self.upper[above]] if above.any() else []),
+        ]
+
+
+def limits_of(constraints: Sequence[Constraint], variable: Variable) -> Limits | None:
+    """The limits that the constraints amount to; None if they tie entries together."""
+    try:
+        rows = [row for constraint in constraints for row in _as_rows(constraint)]
+    except _NotRowsError:
+        return None
+    if not all(is_affine_in(row, variable) for row in rows):
+        return None
+    lower, upper = np.full(variable.shape, -np.inf), np.full(variable.shape, np.inf)
+    for part in priced(rows, variable, [np.zeros(row.shape) for row in rows]):
+        if not (isinstance(part, Rows) and part.on_one_entry().all()):
+            return None
+        below, above = part.limits()
+        lower, upper = np.maximum(lower, below), np.minimum(upper, above)
+    return Limits(lower, upper)
+
+
+class _NotRowsError(Exception):
+    pass
+
+
+def _as_rows(constraint: Constraint) -> list[Constraint]:
+    import cvxpy as cp
+
+    if isinstance(constraint, cp.constraints.Inequality):
+        return _at_most(constraint.expr, 1, np.zeros(()))
+    return [constraint]
+
+
+def _at_most(node: Expression, sign: int, limit: Array) -> list[Constraint]:
+    """sign·node ≤ limit as affine inequalities."""
+    import cvxpy as cp
+    from cvxpy.atoms.affine.add_expr import AddExpression
+    from cvxpy.atoms.affine.unary_operators import NegExpression
+
+    if node.is_affine():
+        return [sign * node <= limit]
+    varying = [argument for argument in node.args if not argument.is_constant()]
+    constants = [value_of(argument, {}) for argument in node.args if argument.is_constant()]
+    inside, is_one_number = varying[0], np.ptp(limit) == 0
+    if isinstance(node, NegExpression):
+        return _at_most(inside, -sign, limit)
+    if isinstance(node, AddExpression) and len(varying) == 1:
+        return _at_most(inside, sign, limit - sign * sum(constants))
+    if isinstance(node, cp.multiply) and np.ptp(np.sign(constants[0])) == 0 and constants[0].all():
+        return _at_most(inside, sign * int(np.sign(constants[0].max())), limit / abs(constants[0]))
+    if isinstance(node, cp.maximum | cp.minimum):
+        return [row for argument in node.args for row in _at_most(argument, sign, limit)]
+    is_zero_sum = isinstance(node, cp.Sum) and (sign * inside).is_nonneg() and not limit.any()
+    if (isinstance(node, cp.max | cp.min) and is_one_number) or is_zero_sum:
+        return _at_most(inside, sign, limit.max())
+    norms = (cp.norm1, cp.Pnorm, cp.quad_over_lin, cp.Power)
+    is_zero_norm = isinstance(node, norms) and sign > 0 and not limit.any()
+    if (
+        isinstance(node, cp.abs)
+        or (isinstance(node, cp.norm_inf) and is_one_number)
+        or is_zero_norm
+    ):
+        limit = limit if isinstance(node, cp.abs) else limit.max()
+        signs = [side for side in (1, -1) if not (side * inside).is_nonpos()]
+        return [row for side in signs for row in _at_most(inside, side, limit)]
+    raise _NotRowsError

@@ -1,0 +1,87 @@
+"""A conic program as sparse matrices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from covopt.core.arrays import Matrix, Vector
+from covopt.core.cones import Cone, Membership
+from covopt.core.declaration import Expression, Variable
+from covopt.core.expressions import compiled
+
+
+class Block(NamedTuple):
+    """The consecutive rows of some like `cones`."""
+
+    cone: Cone
+    rows: slice
+    cones: int
+
+    def of(self, vector: Vector) -> Matrix:
+        """Its part of a vector, with one row a cone."""
+        return vector[self.rows].reshape(self.cones, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class StandardForm:
+    """minimise ½xᵀPx + qᵀx + constant   subject to   Gx + h ∈ K,
+
+    where K is the product of the blocks' cones. Its multiplier y lies in the dual cone, and at the
+    optimum Px + q = Gᵀy.
+    """
+
+    P: Any
+    q: Vector
+    constant: float
+    G: Any
+    h: Vector
+    blocks: tuple[Block, ...]
+
+    @classmethod
+    def of(
+        cls, objective: Expression, members: Sequence[Membership], variables: Sequence[Variable]
+    ) -> "StandardForm":
+        form = compiled(objective, [part for m in members for part in m.parts], variables)
+        packings = [_packing(member) for member in members]
+        pack = scipy.sparse.block_diag(packings, "csr") if members else scipy.sparse.eye_array(0)
+        blocks = tuple(_blocks(members))
+        G = scipy.sparse.csr_array(pack @ form.jacobian)
+        return cls(form.hessian, form.slope, form.constant, G, pack @ form.offset, blocks)
+
+    def objective(self, x: Vector) -> float:
+        return float(x @ (self.P @ x / 2 + self.q)) + self.constant
+
+    def row_scales(self, sizes: Vector) -> Vector:
+        """The sum of the absolute terms in each row, if x has these sizes."""
+        return np.asarray(abs(self.G) @ sizes + np.abs(self.h))
+
+    def into_dual(self, y: Vector) -> Vector:
+        return stacked([block.cone.into_dual(block.of(y)) for block in self.blocks])
+
+    def magnitudes(self, y: Vector) -> Vector:
+        return stacked([block.cone.magnitudes(block.of(y)) for block in self.blocks])
+
+    def violation(self, s: Vector, scales: Vector) -> float:
+        return max((b.cone.violation(b.of(s), b.of(scales)) for b in self.blocks), default=0.0)
+
+
+def stacked(parts: Sequence[Matrix]) -> Vector:
+    return np.concatenate([np.zeros(0), *map(np.ravel, parts)])
+
+
+def _packing(member: Membership) -> Any:
+    """`Membership.packed` as a matrix."""
+    halves = np.broadcast_to(member.weights / 2, member.places.shape).ravel()
+    rows, columns = np.tile(np.arange(len(halves)), 2), np.ravel([member.places, member.mirrors])
+    shape = len(halves), sum(part.size for part in member.parts)
+    return scipy.sparse.coo_array((np.tile(halves, 2), (rows, columns)), shape)
+
+
+def _blocks(members: Sequence[Membership]) -> Iterator[Block]:
+    start = 0
+    for member in members:
+        yield Block(member.cone, slice(start, start + member.places.size), len(member.places))
+        start += member.places.size

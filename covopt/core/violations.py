@@ -1,0 +1,106 @@
+"""How far a matrix is from meeting a cvxpy constraint, as a number without units.
+
+It is the least δ such that the constraint holds once each affine row inside it has moved by δ times
+its scale: the sum of its absolute terms, with √(XᵢᵢXⱼⱼ) as the size of Xᵢⱼ. So `X >= 0` and
+`cp.min(X) >= 0` have the same violation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covopt.core.arrays import Array, Matrix, largest, shifted, soft_threshold
+from covopt.core.cones import NonnegativeCone, least_move, membership
+from covopt.core.declaration import Constraint, Expression, Variable
+from covopt.core.expressions import Values, applied, dense, magnitude_of, value_of
+
+
+class Assignment(NamedTuple):
+    """The matrix `variable` at `solution`, whose entries have the given `sizes`.
+
+    Other variables keep the values that a solver gave them.
+    """
+
+    variable: Variable
+    solution: Matrix
+    sizes: Matrix
+
+    def values(self, node: Expression | Constraint) -> dict[int, Array]:
+        """NaN for a variable that has no value."""
+        values = {
+            other.id: np.full(other.shape, np.nan) if other.value is None else dense(other.value)
+            for other in node.variables()
+        }
+        return values | {self.variable.id: self.solution}
+
+    def magnitudes(self, constraint: Constraint) -> dict[int, Array]:
+        """Other variables count by their value, unless they are alone, when it may be noise."""
+        sizes = {key: np.abs(value) for key, value in self.values(constraint).items()}
+        if all(other is not self.variable for other in constraint.variables()):
+            least = float(self.sizes.min())
+            sizes = {key: np.full(v.shape, max(largest(v), least)) for key, v in sizes.items()}
+        return sizes | {self.variable.id: self.sizes}
+
+
+def violation(constraint: Constraint, assignment: Assignment) -> float:
+    return violation_at(
+        constraint, assignment.values(constraint), assignment.magnitudes(constraint)
+    )
+
+
+def attribute_violation(assignment: Assignment) -> float:
+    """Of what the variable itself was declared to be, such as symmetric."""
+    variable, solution, sizes = assignment
+    if variable.attributes["PSD"]:
+        return max(violation(variable >> 0, assignment), largest((solution - solution.T) / sizes))
+    return largest((dense(variable.project(solution)) - solution) / sizes)
+
+
+def is_tight(constraint: Constraint, assignment: Assignment, level: float) -> bool:
+    """Whether some row has less slack than this share of its scale."""
+    values, sizes = assignment.values(constraint), assignment.magnitudes(constraint)
+    member = membership(constraint)
+    if isinstance(member.cone, NonnegativeCone):
+        slack, moved = (_moved(member.parts[0], move, values, sizes) for move in (0.0, level))
+        return not np.all(slack > moved - slack)
+    point = member.packed([value_of(part, values) for part in member.parts])
+    scales = member.packed([magnitude_of(part, sizes) for part in member.parts])
+    return member.cone.violation(point - level * member.cone.inward(scales), scales) != 0
+
+
+def violation_at(constraint: Constraint, values: Values, sizes: Values) -> float:
+    if not all(np.isfinite(value).all() for value in values.values()):
+        return np.inf
+    member = membership(constraint)
+    if all(part.is_affine() for part in member.parts):
+        point = member.packed([value_of(part, values) for part in member.parts])
+        scales = member.packed([magnitude_of(part, sizes) for part in member.parts])
+        return member.cone.violation(point, scales)
+    if not isinstance(member.cone, NonnegativeCone):
+        raise TypeError("Only an inequality can be convex without being affine.")
+    return least_move(lambda move: _moved(member.parts[0], move, values, sizes) >= 0)
+
+
+def _moved(node: Expression, move: float, values: Values, sizes: Values) -> Array:
+    """The value once each affine row has moved by |move| of its scale, to raise it if move > 0."""
+    import cvxpy as cp
+
+    if node.is_affine():
+        return value_of(node, values) + move * magnitude_of(node, sizes)
+    spectral = (cp.lambda_max, cp.log_det, cp.tr_inv, cp.von_neumann_entr)
+    arguments = []
+    for position, argument in enumerate(node.args):
+        if argument.is_constant():
+            arguments.append(value_of(argument, values))
+        elif isinstance(node, spectral) or (isinstance(node, cp.MatrixFrac) and position == 1):
+            sign = -1 if isinstance(node, cp.lambda_max) else 1
+            shift = sign * abs(move) * magnitude_of(argument, sizes).diagonal()
+            arguments.append(shifted(value_of(argument, values), shift))
+        elif node.is_incr(position) or node.is_decr(position):
+            sign = 1 if node.is_incr(position) else -1
+            arguments.append(_moved(argument, sign * move, values, sizes))
+        else:  # norms, squares and the like fall toward zero
+            level = abs(move) * np.atleast_1d(magnitude_of(argument, sizes))
+            shrunk = soft_threshold(np.atleast_1d(value_of(argument, values)), level)
+            arguments.append(shrunk.reshape(argument.shape))
+    return applied(node, arguments)
