@@ -6,10 +6,12 @@ Sums may be reordered so that they vectorise; infinities and NaN keep their mean
 import contextlib
 import zlib
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,13 +21,36 @@ _parts: list[Callable[..., Any]] = []
 
 def kernel(function: F) -> F:
     """An entry point: compiled on first use, cached on disk, and run without the GIL."""
+    if numba.config.DISABLE_JIT:
+        # Compiled code wraps integers and divides by zero in silence, and kernels count on that.
+        return np.errstate(all="ignore")(function)
     # numba's cache watches only this function's file, so the other sources go into its name.
     sources = b"".join(Path(file).read_bytes() for file in sorted(_sources(function, {__file__})))
     function.__qualname__ += f"_{zlib.crc32(sources):x}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
         compiled.enable_caching()
-    return cast(F, compiled)
+    return cast(F, _interruptible(compiled))
+
+
+def _interruptible(compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """Let Ctrl-C out as itself.
+
+    A signal that came during a kernel is handled while numba builds the arrays to return. If they
+    stand in a tuple, numba misses the exception, and Python wraps it in a `SystemError`.
+    """
+
+    @wraps(compiled, updated=())
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return compiled(*arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    return call
 
 
 def part(function: F) -> F:

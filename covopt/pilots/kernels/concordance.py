@@ -119,13 +119,14 @@ def _compare_across(size: int, later: int, scratch: Scratch) -> None:
     """
     lanes = min((later + 15) // 16 * 16, len(scratch.narrow))
     balance, signs = scratch.narrow, scratch.wide
+    wide = signs.dtype.type  # run uncompiled, a product keeps the type of its factors
     for j in range(lanes):
         balance[j] = -size
     for c in range(len(scratch.counts)):
         counts, scores = scratch.counts[c], scratch.scores[c]
         for j in range(lanes):
             count, score, before = counts[j], scores[j], balance[j]
-            signs[j] += count * score
+            signs[j] += wide(count) * score
             scores[j], balance[j], counts[j] = score + before + count, before + 2 * count, 0
     for j in range(lanes):
         balance[j] = 0
