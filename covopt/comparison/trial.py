@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from covopt.core.errors import InputError
+from covopt.core.parcel import Parcel
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.solver import Solver
 
 # Seconds past its time limit after which a run is ended by force. Compilation must fit in them.
 GRACE = 30.0
-# The module that numbers cvxpy's variables. A constraint may bring some along to the worker.
-CVXPY_IDS = "cvxpy.lin_ops.lin_utils"
 _LOG_TAIL = 4000
 
 
@@ -133,9 +132,8 @@ def _packed(task: Task) -> bytes:
     """By cloudpickle, which carries lambdas and the classes of a script or notebook."""
     import cloudpickle
 
-    ids = sys.modules.get(CVXPY_IDS)
     try:
-        return bytes(cloudpickle.dumps((task, ids.ID_COUNTER.count if ids else 1)))
+        return bytes(cloudpickle.dumps(Parcel(content=task)))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"{task.label} and the solver {task.solver!r} must be sent to another process, but "

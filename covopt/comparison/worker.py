@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from covopt.comparison.memory import volunteer_for_eviction, watch_memory
-from covopt.comparison.trial import CVXPY_IDS, Files, Outcome, Task, Trial
+from covopt.comparison.trial import Files, Outcome, Task, Trial
 from covopt.core import registry
 from covopt.core.errors import DeclinedError, InputError, NoSolutionError, SolverError
 from covopt.core.result import Result
@@ -110,13 +110,11 @@ def _end_by_force_after(seconds: float, overdue: IO[str]) -> None:
     faulthandler.dump_traceback_later(min(seconds, 1e6), exit=True, file=overdue)
 
 
-def _settled_in(task: Task, cvxpy_ids_taken: int) -> Task:
-    """Give this process the caller's solver, and keep new cvxpy ids apart from the caller's."""
+def _settled_in(task: Task) -> Task:
+    """Give this process the caller's solver."""
     solver = task.plug_in
     if solver is not None and task.solver not in registry.solvers:
         registry.solvers.register(task.solver)(lambda: solver)
-    if ids := sys.modules.get(CVXPY_IDS):
-        ids.ID_COUNTER.count += cvxpy_ids_taken
     return task
 
 
@@ -126,7 +124,7 @@ def main(folder: str, grace: str) -> None:
     volunteer_for_eviction()
     with files.overdue.open("w") as overdue:
         _end_by_force_after(_START_UP_SECONDS, overdue)
-        task = _settled_in(*pickle.loads(files.parcel.read_bytes()))
+        task = _settled_in(pickle.loads(files.parcel.read_bytes()).content)
         try:
             trial = _Runner(task, float(grace), overdue).measure()
         except BaseException as error:  # a panic in a Rust solver is no Exception

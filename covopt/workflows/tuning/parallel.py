@@ -6,15 +6,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
+from covopt.core.additions import Rule
 from covopt.core.errors import InputError
+from covopt.core.parcel import Parcel
+from covopt.core.problem import Estimator
 
 Task = TypeVar("Task")
 T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
+_TURN = threading.RLock()
 
 
 def with_progress(items: Iterable[T], total: int | None, title: str | None) -> Iterator[T]:
@@ -49,7 +54,8 @@ class Workers:
         if effective_n_jobs(self.jobs) == 1:
             yield from with_progress(map(work, tasks), len(tasks), self.title(title))
             return
-        calls = (delayed(_alone)(work, task) for task in tasks)
+        parcel = Parcel(content=work)
+        calls = (delayed(_alone)(parcel, task) for task in tasks)
         streams = get_active_backend()[0].supports_return_generator
         parallel = Parallel(self.jobs, return_as="generator" if streams else "list")
         # Held here too, for backends whose workers are threads of this process.
@@ -59,8 +65,24 @@ class Workers:
                 yield from with_progress(outcomes, len(tasks), self.title(title))
 
 
-def _alone(work: Callable[[Task], T], task: Task) -> T:
+def _alone(work: Parcel[Callable[[Task], T]], task: Task) -> T:
     with _ONE_THREAD:
+        return work.content(task)
+
+
+def taking_turns(problem: Estimator, work: Callable[[Task], T]) -> Callable[[Task], T]:
+    """The work, for one thread of a process at a time if the problem has functions of the user's.
+
+    A cvxpy variable that such a function captures is shared by the threads, and each solve
+    stores its answer in it.
+    """
+    if all(isinstance(added, Rule) for added in problem.constraints.values()):
+        return work
+    return partial(_in_turn, work)
+
+
+def _in_turn(work: Callable[[Task], T], task: Task) -> T:
+    with _TURN:
         return work(task)
 
 

@@ -18,6 +18,7 @@ from covopt.workflows.losses import LOSSES, Judge, Loss, common_scale
 from covopt.workflows.tuning.continuation import Effort
 from covopt.workflows.tuning.family import Family
 from covopt.workflows.tuning.grid import grid_of
+from covopt.workflows.tuning.parallel import taking_turns
 from covopt.workflows.tuning.resampling import Rows
 from covopt.workflows.tuning.rules import Failure, Rule, Scores, Survey, rules
 
@@ -51,7 +52,8 @@ def _measure_parts(
     survey: Survey, rows: Rows, values: Sequence[float], parts: Sequence[_Part], title: str
 ) -> list[list[Any]]:
     """The measures on each part that can be used. Failures go to the survey."""
-    work = partial(_walk_part, survey.family.problem, rows, values, survey.family.effort)
+    problem, effort = survey.family.problem, survey.family.effort
+    work = taking_turns(problem, partial(_walk_part, problem, rows, values, effort))
     usable = []
     for measures, failures in survey.workers.map(work, parts, title):
         usable += [measures] if measures else []

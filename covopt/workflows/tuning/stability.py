@@ -16,7 +16,7 @@ from covopt.core.result import Result
 from covopt.core.table import order_of
 from covopt.workflows.solve import as_pilot, solve, solve_within
 from covopt.workflows.tuning.continuation import Effort
-from covopt.workflows.tuning.parallel import Workers
+from covopt.workflows.tuning.parallel import Workers, taking_turns
 from covopt.workflows.tuning.resampling import Rows
 from covopt.workflows.tuning.rules import Failure
 
@@ -100,7 +100,7 @@ def edge_stability(
     pilot, workers = as_pilot(problem, data), Workers(jobs, progress)
     rows = Rows.of(pilot, "The bootstrap")
     result = solve(problem, pilot, solver=solver, tol=tol, time_limit=time_limit)
-    work = partial(_refit, problem, rows, Effort(solver, tol, time_limit))
+    work = taking_turns(problem, partial(_refit, problem, rows, Effort(solver, tol, time_limit)))
     seeds = np.random.SeedSequence(seed).spawn(resamples)
     present, positive, failures = np.zeros_like(pilot.matrix), np.zeros_like(pilot.matrix), []
     for number, outcome in enumerate(workers.map(work, seeds, "resamples"), start=1):
