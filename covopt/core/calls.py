@@ -12,4 +12,7 @@ def method_of(pilot: Pilot) -> Call | None:
     if pilot.recipe is None:
         return None
     recipe = pilot.recipe if isinstance(pilot.recipe, partial) else partial(pilot.recipe)
-    return Call(registry.pilots.name_of(recipe.func), recipe.keywords)
+    name = registry.pilots.name_of(recipe.func)
+    if name in registry.pilots and registry.pilots[name] is not recipe.func:
+        name = f"{recipe.func.__module__}.{name}"  # a namesake must not pass for the registered one
+    return Call(name, recipe.keywords)

@@ -69,6 +69,15 @@ def correlation_from(
     return np.clip(correlation, -1.0, 1.0), notes
 
 
+def _of_pairs(counts: Indices) -> Indices:
+    return counts[~np.tri(len(counts), dtype=bool)] if len(counts) > 1 else counts
+
+
+def mean_count(counts: Indices) -> int:
+    """The mean number of rows that a pair of columns shares."""
+    return round(float(_of_pairs(counts).mean()))
+
+
 def paired_pilot(
     matrix: Matrix,
     rows: Table,
@@ -78,8 +87,7 @@ def paired_pilot(
     **details: Any,
 ) -> Pilot:
     """A pilot whose entries rest on `counts` rows each. Its n is their mean over the pairs."""
-    shared = counts[~np.tri(len(counts), dtype=bool)] if len(counts) > 1 else counts
-    n = round(float(shared.mean()))
+    shared, n = _of_pairs(counts), mean_count(counts)
     notes = [*rows.notes, *notes]
     if shared.min() < len(rows.values):
         notes.append(

@@ -13,6 +13,7 @@ from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.versions import versions
 from covopt.storage import container
+from covopt.storage.consistency import require_consistent
 from covopt.storage.problems import CannotRecomputeError, require_whole
 from covopt.storage.records import result_from, result_record
 from covopt.storage.replay import replay
@@ -80,6 +81,7 @@ def _recomputed(
 ) -> Result:
     if not isinstance(problem, Estimator | None):
         raise InputError(f"problem must be a problem, such as Clime(lam=0.1), not {problem!r:.60}.")
+    require_consistent(stored)
     problem = problem or stored.problem
     for part in filter(None, (problem, stored.repair)):
         require_whole(part)
