@@ -4,15 +4,18 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.solve_command import job_from_options
 from covopt.cli.status import Status
-from covopt.comparison.results import FILES, Comparison
+from covopt.comparison.results import Comparison
 from covopt.comparison.runs import TIME_LIMIT, compare_jobs, read_jobs
 from covopt.comparison.trial import Outcome
 from covopt.core import registry
 from covopt.core.parameters import formula
 from covopt.core.phrases import listing
+from covopt.io.folder import clear
 from covopt.io.jobs import Job
+from covopt.io.output_names import COMPARISON_FILES
 from covopt.io.outputs import check_destination
 
 _EXPLANATION = (
@@ -22,9 +25,13 @@ _EXPLANATION = (
 
 
 def run(arguments: Sequence[str]) -> Status:
-    jobs, parsed = _parse(arguments)
+    with clearing_on_failure(arguments):
+        jobs, parsed = _parse(arguments)
+        inputs = [path for job in jobs.values() for path in job.inputs]
+        if parsed.out:
+            check_destination(parsed.out, inputs, COMPARISON_FILES)
     if parsed.out:
-        check_destination(parsed.out, [path for job in jobs.values() for path in job.inputs], FILES)
+        clear(parsed.out, inputs)
     solvers = parsed.solvers and [name for word in parsed.solvers for name in word.split(",")]
     comparison = compare_jobs(
         jobs, solvers, parsed.tol, parsed.time_limit, parsed.checkpoints, progress=True
@@ -32,7 +39,7 @@ def run(arguments: Sequence[str]) -> Status:
     print(comparison.summary())
     if parsed.out:
         comparison.write(parsed.out)
-        print(f"\nWrote {listing(FILES)} in {parsed.out}.")
+        print(f"\nWrote {listing(COMPARISON_FILES)} in {parsed.out}.")
     return _status(comparison)
 
 
@@ -64,7 +71,7 @@ def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--out", type=Path, metavar="DIR", help=f"Write {listing(FILES)} here.")
+    add("--out", type=Path, metavar="DIR", help=f"Write {listing(COMPARISON_FILES)} here.")
     add(
         "--solvers",
         action="extend",

@@ -13,6 +13,7 @@ from covopt.cli import (
     solve_command,
     verify_command,
 )
+from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.invocation import command_line
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core.errors import InputError, NoSolutionError, SolverError, VerificationError
@@ -28,6 +29,7 @@ COMMANDS = {
     "verify": verify_command,
     "sample-size": sample_size_command,
 }
+_WITH_OUT = ("solve", "compare")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -61,8 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = parser.parse_args(rest)
     command_line.set(shlex.join(["covopt", *(sys.argv[1:] if arguments is None else arguments)]))
     try:
-        for file in early.plugin:
-            load_plugin(file)
+        with clearing_on_failure(parsed.rest if parsed.command in _WITH_OUT else []):
+            for file in early.plugin:
+                load_plugin(file)
         return int(COMMANDS[parsed.command].run(parsed.rest))
     except VerificationError as error:
         return _fail(str(error), Status.REJECTED)

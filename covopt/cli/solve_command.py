@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.invocation import command_line
 from covopt.cli.options import Section
 from covopt.cli.status import EXPLANATION, Status
@@ -14,8 +15,10 @@ from covopt.core.errors import InputError, UncertifiedWarning
 from covopt.core.parameters import formula, parameters_of
 from covopt.core.phrases import listing
 from covopt.core.result import Result
+from covopt.io.folder import adopt, clear
 from covopt.io.jobs import Job, build_job, read_job
-from covopt.io.outputs import ALL_FILES, FILES, check_destination, write_result
+from covopt.io.output_names import ALL_FILES, FILES
+from covopt.io.outputs import check_destination, write_result
 from covopt.io.sources import DataOptions
 from covopt.report.writing import format_of
 from covopt.structures import Structure
@@ -26,6 +29,15 @@ from covopt.workflows.tuning.tune import tune
 
 
 def run(arguments: Sequence[str]) -> Status:
+    with clearing_on_failure(arguments):
+        job, parsed = _read(arguments)
+        _check_outputs(job, parsed)
+    if parsed.out:
+        clear(parsed.out, job.inputs, _named_outputs(parsed))
+    return _solve(job, parsed)
+
+
+def _read(arguments: Sequence[str]) -> tuple[Job, argparse.Namespace]:
     target = arguments[0] if arguments else ""
     if target and not target.startswith("-") and not target.lower().endswith(".toml"):
         about = formula(registry.problems[target])
@@ -44,7 +56,7 @@ def run(arguments: Sequence[str]) -> Status:
         parser.add_argument("file", type=Path, metavar="PROBLEM_FILE.toml")
         parsed = _parse(parser, arguments)
         job = read_job(parsed.file)
-    return _solve(job, parsed)
+    return job, parsed
 
 
 def _parser(prog: str, description: str, usage: str) -> argparse.ArgumentParser:
@@ -121,10 +133,14 @@ def job_from_options(
     return build_job(sections, Path()), parsed
 
 
+def _named_outputs(parsed: argparse.Namespace) -> list[Path]:
+    return [file for file in (parsed.report, parsed.save) if file]
+
+
 def _check_outputs(job: Job, parsed: argparse.Namespace) -> None:
     if parsed.out:
         check_destination(parsed.out, job.inputs)
-    for file in filter(None, (parsed.report, parsed.save)):
+    for file in _named_outputs(parsed):
         check_destination(file.parent, job.inputs, [file.name])
         if file.is_dir():
             raise InputError(f"{file} is a folder. Name a file.")
@@ -147,11 +163,12 @@ def _write_outputs(result: Result, parsed: argparse.Namespace) -> list[str]:
     if parsed.report:
         result.report(parsed.report, command=command_line.get())
         written.append(f"Wrote the report {parsed.report}.")
+    if parsed.out:
+        adopt(parsed.out, _named_outputs(parsed))
     return written
 
 
 def _solve(job: Job, parsed: argparse.Namespace) -> Status:
-    _check_outputs(job, parsed)
     effort = {name: getattr(parsed, name) for name in ("solver", "tol", "time_limit", "repair")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UncertifiedWarning)  # reported below

@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import Any, TypeAlias
 
 from covopt.comparison import plots, table
 from covopt.comparison.trial import Trial
+from covopt.io.folder import publishing
+from covopt.io.output_names import COMPARISON_FILES
 from covopt.io.outputs import as_text, write_csv
 
 Place: TypeAlias = str | os.PathLike[str]
-
-FILES = ("comparison.csv", "accuracy.png", "profile.png")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,14 +53,14 @@ class Comparison:
         return _saved(plots.performance_profile(self.trials), file)
 
     def write(self, folder: Place) -> None:
-        """Write comparison.csv, accuracy.png and profile.png: all of them, or none."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        """Write comparison.csv, accuracy.png and profile.png: all of them, or none.
+
+        They take the place of the files of an earlier run, as with `--out`.
+        """
         writers = (self.to_csv, self.plot_accuracy, self.plot_profile)
-        with tempfile.TemporaryDirectory(dir=folder) as aside:
-            for name, write in zip(FILES, writers, strict=True):
-                write(Path(aside, name))
-            for name in FILES:
-                Path(aside, name).replace(Path(folder, name))
+        with publishing(Path(folder)) as aside:
+            for name, write in zip(COMPARISON_FILES, writers, strict=True):
+                write(aside / name)
 
 
 def _cell(value: Any) -> Any:

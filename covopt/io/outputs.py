@@ -4,9 +4,7 @@ import csv
 import io
 import json
 import math
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,15 +13,13 @@ import numpy as np
 
 from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
+from covopt.core.files import replacing
 from covopt.core.plugins import loaded_files
 from covopt.core.result import Result
 from covopt.core.summary import Tabular, brief
 from covopt.core.table import Labels
-
-FILES = ("estimate.csv", "solution.csv", "edges.csv", "certificate.json")
-# Further files, and the details of a result that they hold where it has them.
-_EXTRA_FILES = {"parameters.csv": "parameter_table", "mean.csv": "mean_table", "tree.nwk": "newick"}
-ALL_FILES = (*FILES, *_EXTRA_FILES)
+from covopt.io.folder import publishing
+from covopt.io.output_names import ALL_FILES, EXTRA_FILES, FILES
 
 
 def check_destination(
@@ -39,20 +35,10 @@ def check_destination(
             raise InputError(f"Writing to {folder} would replace the input {path}.")
 
 
-@contextmanager
-def written_aside(folder: Path) -> Iterator[Path]:
-    """A place to write files, which move into the folder only once all of them are whole."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".covopt-") as aside:
-        yield Path(aside)
-        for path in sorted(Path(aside).iterdir()):
-            path.replace(folder / path.name)
-
-
 def write_result(result: Result, folder: Path) -> list[str]:
-    """Write all the files or none, and name them."""
-    extras = [name for name, key in _EXTRA_FILES.items() if key in result.details]
-    with written_aside(folder) as aside:
+    """Write all the files or none, in place of those of an earlier run, and name them."""
+    extras = [name for name, key in EXTRA_FILES.items() if key in result.details]
+    with publishing(folder) as aside:
         estimate, solution, edges, certificate = (aside / name for name in FILES)
         write_csv(estimate, _matrix_rows(result.estimate, result.labels))
         write_csv(solution, _matrix_rows(result.solution, result.labels))
@@ -60,7 +46,7 @@ def write_result(result: Result, folder: Path) -> list[str]:
         record = json.dumps(_plain(_record(result)), indent=2, ensure_ascii=False)
         certificate.write_text(record + "\n", encoding="utf-8")
         for name in extras:
-            _write_detail(aside / name, result.details[_EXTRA_FILES[name]])
+            _write_detail(aside / name, result.details[EXTRA_FILES[name]])
     return [*FILES, *extras]
 
 
@@ -79,8 +65,8 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     text = buffer.getvalue()
     # Excel needs the byte-order mark to read accents, and some programs trip over it.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
-    with written_aside(path.parent) as aside:
-        (aside / path.name).write_text(text, encoding=encoding, newline="")
+    with replacing(path) as draft:
+        draft.write_text(text, encoding=encoding, newline="")
 
 
 def as_text(label: object) -> str:
