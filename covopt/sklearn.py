@@ -19,7 +19,7 @@ from covopt.core.phrases import choices_for
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
-from covopt.core.table import Table, checked_labels
+from covopt.core.table import Table, checked_labels, order_of, same_labels
 from covopt.formulations.precision import GraphicalLasso
 from covopt.workflows.definiteness import RepairChoice
 from covopt.workflows.solve import pilot_from, solve
@@ -102,7 +102,8 @@ class CertifiedCovariance(EmpiricalCovariance):  # type: ignore[misc]
         values = validate_data(
             self, X, dtype=np.float64, copy=True, ensure_min_samples=2, ensure_all_finite=finite
         )
-        table = Table(values, checked_labels(getattr(X, "columns", None), values.shape[1]))
+        labels = checked_labels(getattr(X, "columns", None), values.shape[1])
+        table = Table(values, labels, index=X.index if hasattr(X, "loc") else None)
         result, tuning = self._solved(self._pilot_of(table))
         _require_invertible(result)
         rows = (result.pilot.table or table).values
@@ -115,7 +116,7 @@ class CertifiedCovariance(EmpiricalCovariance):  # type: ignore[misc]
         self.covariance_: Matrix = covariance
         self.precision_: Matrix = precision
         self.location_: Vector = _location(result.problem, rows)
-        self.result_, self.tuning_ = result, tuning
+        self.result_, self.tuning_, self._labels = result, tuning, labels
         return self
 
     def get_precision(self) -> Matrix:
@@ -135,7 +136,12 @@ class CertifiedCovariance(EmpiricalCovariance):  # type: ignore[misc]
         """xᵀΣ⁻¹x and log det 2πΣ for each row."""
         check_is_fitted(self)
         finite = "allow-nan" if self._takes_missing() else True
-        rows = validate_data(self, X, reset=False, ensure_all_finite=finite) - self.location_
+        rows = validate_data(self, X, reset=False, ensure_all_finite=finite)
+        # scikit-learn checks the order of the columns only if their labels are text.
+        labels = checked_labels(getattr(X, "columns", None), rows.shape[1])
+        if same_labels(labels, self._labels):
+            rows = rows[:, order_of(labels, self._labels, "X")]
+        rows = rows - self.location_
         distances, constants = np.zeros((2, len(rows)))
         patterns = np.unique(np.packbits(np.isnan(rows), axis=1), return_inverse=True, axis=0)[1]
         for pattern in np.unique(patterns):

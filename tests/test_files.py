@@ -13,6 +13,7 @@ from inputs import chain, invalid_correlation
 import covopt
 from covopt import InputError, structures
 from covopt.cli import main
+from covopt.core.table import as_table
 from covopt.io import outputs
 from covopt.io.cells import Dialect, read_cells
 from covopt.io.sources import DataOptions, from_file
@@ -41,6 +42,7 @@ def read(path, **options):
 
 
 def assert_is(table, frame, labelled=True):
+    table = as_table(table)
     np.testing.assert_array_equal(table.values, frame)
     assert table.labels == (tuple(frame.columns) if labelled else tuple(range(frame.shape[1])))
 
@@ -282,7 +284,7 @@ def test_a_labelled_list_as_a_parameter(text):
 
 def test_a_parameter_with_one_row_more_than_columns_keeps_it():
     table = array_from(read_cells(saved("1,0\n1,1\n0,2"), Dialect()))
-    np.testing.assert_array_equal(table.values, [[1, 0], [1, 1], [0, 2]])
+    np.testing.assert_array_equal(table, [[1, 0], [1, 1], [0, 2]])
 
 
 def test_polars_frames_keep_their_labels():

@@ -16,7 +16,7 @@ from covopt.core.arrays import Indices, Vector
 from covopt.core.declaration import Expression
 from covopt.core.errors import InputError
 from covopt.core.parameters import columnwise, require_count
-from covopt.core.table import as_numbers
+from covopt.core.table import as_numbers, checked_labels, is_lookup
 
 __all__ = [
     "Banded",
@@ -318,8 +318,9 @@ class PortfolioVariance(Rule):
         return cp.bmat([[unknown.matrix, column], [column.T, np.array([[self.upper]])]]) >> 0
 
     def _holdings(self, unknown: Unknown) -> Vector:
-        if not hasattr(self.weights, "items"):
+        if not is_lookup(self.weights, len(unknown.labels)):
             return columnwise(self.weights, unknown.labels, "weights")
+        checked_labels(list(self.weights.keys()), len(self.weights))
         weights = np.zeros(len(unknown.labels))
         for label, weight in self.weights.items():
             weights[unknown.position(label)] = weight

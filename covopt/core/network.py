@@ -1,6 +1,6 @@
 """The graph of an estimate: its edges as a table, a sparse matrix, a networkx graph and counts."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from covopt.core.errors import InputError
 from covopt.core.instance import Target
 from covopt.core.parameters import require_count
 from covopt.core.phrases import columns_named, counted
-from covopt.core.table import Labels
+from covopt.core.table import DefaultIndex, Labels, is_lookup, order_of, row_labels
 
 
 class Edge(NamedTuple):
@@ -162,14 +162,14 @@ def _members(groups: Any, labels: Labels) -> list[Any]:
             "groups must be a mapping or a series from label to group, or a list in column order, "
             f"not {type(groups).__name__}."
         )
-    # A series that was never given an index is a list.
-    is_series = hasattr(groups, "loc") and list(groups.index) != list(range(len(groups)))
-    if isinstance(groups, Mapping) or is_series:
+    own = row_labels(groups)
+    if is_lookup(groups, len(labels)) and not isinstance(own, DefaultIndex):
         by_text = {str(label): group for label, group in groups.items()}
         return [by_text.get(str(label)) for label in labels]
     if len(groups) != len(labels):
         raise InputError(f"groups is for {len(groups)} variables, but there are {len(labels)}.")
-    return list(groups.tolist() if hasattr(groups, "tolist") else groups)
+    members = list(groups.tolist() if hasattr(groups, "tolist") else groups)
+    return [members[j] for j in order_of(own, labels, "groups")]
 
 
 def _is_missing(group: Any) -> bool:

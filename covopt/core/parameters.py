@@ -16,7 +16,16 @@ from covopt.core.arrays import Matrix, Vector
 from covopt.core.errors import InputError
 from covopt.core.phrases import listing
 from covopt.core.pilot import checked_symmetric
-from covopt.core.table import Labels, as_numbers, as_square, as_table, order_of
+from covopt.core.table import (
+    Labels,
+    Positions,
+    Table,
+    as_numbers,
+    as_square,
+    as_table,
+    order_of,
+    row_labels,
+)
 
 REQUIRED = inspect.Parameter.empty
 
@@ -157,6 +166,15 @@ def require_count(least: int = 1, **values: Any) -> None:
             raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
+def multiplied(value: Any, factor: float) -> Any:
+    """An array, table or frame times a number, with the labels that it has."""
+    # NumPy hands a pandas object back with its labels, and any other as a bare array.
+    if isinstance(value, Table) or (hasattr(value, "columns") and not hasattr(value, "loc")):
+        table = as_table(value)
+        return Table(table.values * factor, table.labels)
+    return np.multiply(value, factor)
+
+
 def entrywise(value: Any, labels: Labels, name: str) -> Matrix:
     """A number or a symmetric matrix as one value an entry, matched to the data by label."""
     if np.ndim(value) == 0:
@@ -169,9 +187,9 @@ def entrywise(value: Any, labels: Labels, name: str) -> Matrix:
 def columnwise(value: Any, labels: Labels, name: str) -> Vector:
     """A parameter with one value a variable; a series or a one-row table is matched by label."""
     values = as_numbers(value, name).ravel()
-    own: Labels = tuple(range(len(values)))
+    own: Labels = Positions(range(len(values)))
     if hasattr(value, "iloc") and len(value) == len(values):
-        own = tuple(value.index)
+        own = row_labels(value)
     elif np.shape(value) == (1, len(values)):
         own = as_table(value, name).labels
     return values[order_of(own, labels, name)]

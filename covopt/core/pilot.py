@@ -60,7 +60,8 @@ class Pilot:
         vars(self).update(
             matrix=symmetric.values,
             n=_checked_sample_size(n),
-            labels=labels,
+            # From here on, positions serve as labels like any others.
+            labels=tuple(labels),
             notes=(*notes, *symmetric.notes),
             details=dict(details or {}),
             table=table,

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from covopt.core.arrays import Matrix
 from covopt.core.errors import InputError
 from covopt.core.phrases import counted, listing
-from covopt.core.table import Table, checked_labels
+from covopt.core.table import Table, checked_labels, frame_of
 from covopt.io.cells import Cells, names
 from covopt.io.selection import Selection, positions_of
 
@@ -84,31 +85,33 @@ def column_from(cells: Cells, name: str) -> list[str]:
 
 def frame_from(cells: Cells) -> Any:
     """Named columns with one row a variable. A first column without a name holds their labels."""
-    import pandas as pd
-
     text = np.array([names(row) for row in cells.content], dtype=object)
     values = np.where(np.isnan(cells.values), text, cells.values.astype(object))
     if not (cells.header or cells.words[0].any() or text[0, 0] == ""):
         return values
     first = int(text[0, 0].lower() in ("", "variable"))
     labels = checked_labels(list(text[0, first:]), len(values.T) - first)
-    return pd.DataFrame(values[1:, first:], text[1:, 0] if first else None, list(labels))
+    return frame_of(values[1:, first:], text[1:, 0] if first else None, labels)
 
 
-def array_from(cells: Cells) -> Table:
+def array_from(cells: Cells) -> Table | Matrix:
     """A parameter's values: a matrix, a list with or without labels, or plain numbers."""
     height, width = cells.values.shape
     has_header = cells.header or (height > 1 and bool(np.isnan(cells.values[0]).all()))
-    body = cells.part(slice(int(has_header), None), slice(None))
-    if width == 2 and height > 1 and body.words[:, 0].all():
+    # As pandas writes a series, whose name and labels may be numbers.
+    is_series = width == 2 and height > 2 and names(cells.content[0])[0] == ""
+    body = cells.part(slice(int(has_header or is_series), None), slice(None))
+    if is_series or (width == 2 and height > 1 and body.words[:, 0].all()):
         labels = checked_labels(names(body.content[:, 0]), len(body.values))
         return Table(body.part(slice(None), [1]).numbers([""]).T, labels)
     if has_header and (height == 2 or width == 1):
         labels = checked_labels(names(cells.content[0]), width)
         return Table(body.numbers(labels), labels)
     if height == width or cells.words.any() or has_header or _has_numeric_labels(cells):
-        return matrix_from(cells, Selection())
-    return Table(cells.values, tuple(range(width)))
+        matrix = matrix_from(cells, Selection())
+        # Labels that are read from a file are text.
+        return matrix if isinstance(matrix.labels[0], str) else matrix.values
+    return cells.values
 
 
 def _has_numeric_labels(cells: Cells) -> bool:

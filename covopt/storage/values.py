@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from covopt.core.summary import Tabular, brief
-from covopt.core.table import Table
+from covopt.core.table import Positions, Table, frame_of, row_labels
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
         entries = value.tocoo()
         return "$sparse", [entries.data, entries.row, entries.col, entries.shape]
     if hasattr(value, "columns"):
-        index = list(value.index) if hasattr(value, "loc") else None
+        index = None if isinstance(row_labels(value), Positions) else list(value.index)
         return "$frame", [np.asarray(value), index, list(value.columns)]
     if hasattr(value, "loc"):
         return "$series", [np.asarray(value), list(value.index)]
@@ -111,7 +111,7 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "$rows": Rows,
     "$table": lambda parts: Table(*parts),
     "$sparse": lambda parts: scipy.sparse.coo_array((parts[0], tuple(parts[1:3])), parts[3]),
-    "$frame": lambda parts: _pandas().DataFrame(*parts).infer_objects(),
+    "$frame": lambda parts: frame_of(*parts).infer_objects(),
     "$series": lambda parts: _pandas().Series(*parts),
     "$items": lambda items: np.array(items, dtype=object if _has_text(items) else None),
     "$unstored": Unstored,

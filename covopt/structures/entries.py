@@ -11,7 +11,7 @@ import scipy
 from covopt.core import registry
 from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.pilot import checked_symmetric
-from covopt.core.table import Labels, as_square
+from covopt.core.table import Labels, Positions, as_square
 from covopt.structures.patterns import checked_dimension
 from covopt.structures.structure import Structure
 
@@ -35,7 +35,7 @@ class FreeEntries(Structure):
             name=name,
             offset=offset,
             nonnegative=np.zeros(len(rows), dtype=bool),
-            labels=labels or tuple(range(len(free))),
+            labels=labels or Positions(range(len(free))),
             rows=rows,
             columns=columns,
         )

@@ -1,20 +1,29 @@
 """Small tables that describe the variables or the rows: factors, groups and designs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covopt.core.arrays import Indices
 from covopt.core.errors import InputError
 from covopt.core.phrases import listing
-from covopt.core.table import Labels, checked_labels
+from covopt.core.table import Labels, checked_labels, is_unlabelled, order_of, row_labels
 
 
-def named_columns(table: Any, noun: str, what: str) -> tuple[dict[str, Any], Labels]:
-    """The columns of a frame, mapping or array by name, and the labels of its rows."""
+class Column(NamedTuple):
+    """One value a variable, with the labels of those variables."""
+
+    values: Any
+    labels: Labels
+
+
+def named_columns(table: Any, noun: str, what: str) -> dict[str, Column]:
+    """The columns of a frame, mapping or array by name. Each series keeps its own labels."""
     if isinstance(table, Mapping) or hasattr(table, "columns"):
         columns = {str(name): table[name] for name in getattr(table, "columns", table)}
+    elif hasattr(table, "loc"):
+        columns = {f"{noun} 0": table}
     else:
         cells = np.array(table, dtype=object, ndmin=1)
         stack = cells[None] if cells.ndim == 1 else cells.T
@@ -22,7 +31,25 @@ def named_columns(table: Any, noun: str, what: str) -> tuple[dict[str, Any], Lab
     shapes = {np.shape(np.array(column, dtype=object)) for column in columns.values()}
     if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
         raise InputError(f"{what} must have one column a {noun}, and one row a variable.")
-    return columns, checked_labels(table.index if hasattr(table, "loc") else None, shape[0])
+    named = {name: Column(column, row_labels(column)) for name, column in columns.items()}
+    for column in named.values():
+        checked_labels(column.labels, shape[0])
+    return _aligned(named, noun)
+
+
+def _aligned(columns: dict[str, Column], noun: str) -> dict[str, Column]:
+    """The labelled columns in the order of the first, which data without labels will take."""
+    labelled = {
+        name: column for name, column in columns.items() if not is_unlabelled(column.labels)
+    }
+    if not labelled:
+        return columns
+    first = next(iter(labelled.values())).labels
+    aligned = dict(columns)
+    for name, (values, labels) in labelled.items():
+        order = order_of(labels, first, f"The {noun} {name!r}")
+        aligned[name] = Column(values.iloc[order], first)
+    return aligned
 
 
 def level_codes(levels: Any, what: str) -> tuple[Indices, list[str]]:

@@ -9,7 +9,7 @@ from covopt.core import registry
 from covopt.core.arrays import Indices, Matrix, symmetric_part
 from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
-from covopt.core.table import Labels, order_of
+from covopt.core.table import Labels, Positions, order_of
 from covopt.structures.structure import SparseStructure, Structure
 
 
@@ -25,7 +25,7 @@ class Pattern(SparseStructure):
 
     def _order_for(self, labels: Labels) -> list[int]:
         """Distances count columns as they stand, even if their labels are numbers."""
-        return order_of(tuple(range(self.p)), tuple(range(len(labels))), "The structure")
+        return order_of(Positions(range(self.p)), labels, "The structure")
 
 
 class Toeplitz(Pattern):

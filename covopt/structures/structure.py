@@ -12,7 +12,7 @@ import scipy
 
 from covopt.core.arrays import Indices, Mask, Matrix, Vector, symmetric_part
 from covopt.core.registry import Call
-from covopt.core.table import Labels, order_of
+from covopt.core.table import Labels, Positions, order_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,7 +75,7 @@ class Structure(ABC):
     def _permuted(self, order: Indices) -> Self:
         """With the generators rebound, so that variable j is the former variable order[j]."""
 
-    def matched(self, labels: Labels) -> Self:
+    def matched(self, labels: Labels) -> "Structure":
         """The same model with its variables in the order of the data's labels."""
         if labels == self.labels:
             return self
@@ -143,7 +143,7 @@ class SparseStructure(Structure):
             name=name,
             offset=np.zeros((p, p)) if offset is None else offset,
             nonnegative=np.full(len(names), nonnegative),
-            labels=labels or tuple(range(p)),
+            labels=labels or Positions(range(p)),
             names=tuple(names),
             values=basis.data,
             positions=basis.indices,

@@ -88,6 +88,6 @@ def sin_theta(estimate: Any, truth: Any, rank: int = 1) -> float:
 
 
 def _matched(estimate: Any, truth: Any) -> tuple[Matrix, Matrix]:
-    ours, true = Pilot(as_square(estimate, "The estimate")), Pilot(as_square(truth, "The truth"))
+    ours, true = as_square(estimate, "The estimate"), as_square(truth, "The truth")
     order = order_of(true.labels, ours.labels, "The truth")
-    return ours.matrix, true.matrix[np.ix_(order, order)]
+    return Pilot(ours).matrix, Pilot(true).matrix[np.ix_(order, order)]

@@ -100,9 +100,13 @@ def _require_same_order(groups: Any, index: Any) -> None:
 
 def with_design(mean: Mean, pilot: Pilot, design: Any) -> Mean:
     """The same groups, each with a mean in the span of the design's columns."""
-    named, labels = named_columns(design, "term", "design")
-    order = order_of(labels, pilot.labels, "The design")
-    columns = np.column_stack([as_numbers(column, "design") for column in named.values()])[order]
+    named = named_columns(design, "term", "design")
+    columns = np.column_stack(
+        [
+            as_numbers(values, "design")[order_of(labels, pilot.labels, "The design")]
+            for values, labels in named.values()
+        ]
+    )
     if not np.isfinite(columns).all():
         raise InputError("The design or the times have missing or infinite values.")
     sizes = np.linalg.norm(columns, axis=0)

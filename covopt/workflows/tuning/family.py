@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covopt.core.errors import InputError, NoSolutionError, SolverError
-from covopt.core.parameters import parameters_of
+from covopt.core.parameters import multiplied, parameters_of
 from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Problem
@@ -77,7 +77,7 @@ class Family:
         return (self._refusal.least_lam or 0.0) if self._refusal else 0.0
 
     def at(self, value: float) -> Estimator:
-        changed = np.multiply(self.given, value) if self.scales else value
+        changed = multiplied(self.given, value) if self.scales else value
         field: dict[str, Any] = {self.problem.tuned: changed}
         return replace(self.problem, **field)
 
