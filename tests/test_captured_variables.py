@@ -16,12 +16,13 @@ TABLE = chain(60, 4)
 
 def captured():
     """Objects with the ids that a fresh process issues first, as at the top of a script."""
-    levels = [cp.Variable(var_id=k) for k in range(1, 13)]
-    gaps = [cp.Parameter(value=0.01, id=k) for k in range(13, 41)]
+    levels = [cp.Variable(var_id=k) for k in range(1, 31)]
+    limits = [cp.Parameter(value=0.5, id=k) for k in range(31, 41)]
     return covopt.PdThreshold().subject_to(
         tied=lambda X: [
-            *(X[0, 1] == level for level in levels),
-            X[2, 3] == levels[0] + cp.sum(cp.hstack(gaps)),
+            X[0, 1] == cp.sum(cp.hstack(levels)) / 100,
+            X[2, 3] == levels[0],
+            cp.abs(cp.hstack(levels)) <= cp.sum(cp.hstack(limits)) / 10,
         ]
     )
 
