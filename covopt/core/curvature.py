@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, Vector, inner, times_sparse
+from covopt.core.arrays import EPS, Mask, Matrix, Vector, inner, times_sparse
 from covopt.core.priced import Floor
 
 
@@ -105,7 +105,7 @@ class SquaredDistance(Curvature):
         return np.abs(self.target) + force_terms / self.weights
 
     def stiffness(self) -> Matrix:
-        return np.where(np.isfinite(self.weights), self.weights, 0.0)
+        return np.where(np.isfinite(self.weights), self.weights, 1.0)
 
     def pull_at_zero(self, force: Matrix, gap: float) -> tuple[Matrix, float]:
         return self.stiffness() * self.target, 0.0
@@ -159,4 +159,4 @@ class LogDeterminant(Curvature):
 
     def pull_at_zero(self, force: Matrix, gap: float) -> tuple[Matrix, Matrix]:
         pull = self.subgradient() - force
-        return pull, self.radius(gap, self.matrix + pull)
+        return pull, self.radius(gap + 64 * EPS**2, self.matrix + pull)

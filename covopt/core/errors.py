@@ -52,5 +52,9 @@ class SolverError(RuntimeError):
         self.status = status
 
 
+class ConeError(DeclinedError, SolverError):
+    """A cvxpy solver turns out, on compiling the problem, not to take its cones."""
+
+
 class UncertifiedWarning(UserWarning):
     """The answer misses the tolerance."""

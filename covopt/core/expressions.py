@@ -1,13 +1,13 @@
-"""Reading cvxpy expressions as arrays: values, magnitudes and sparse matrices."""
+"""The values of cvxpy expressions, and the sizes of their terms."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array, Vector
-from covopt.core.declaration import Expression, Variable
+from covopt.core.arrays import Array
+from covopt.core.declaration import Expression
 
 # Arrays by the `id` of their variable.
 Values: TypeAlias = Mapping[int, Array]
@@ -64,46 +64,3 @@ def applied(atom: Expression, arguments: list[Any]) -> Array:
     if value.size == atom.size:
         return value.reshape(atom.shape)
     return np.broadcast_to(value, atom.shape)
-
-
-class Compiled(NamedTuple):
-    """The objective ½xᵀPx + qᵀx + constant and the stacked expressions Jx + offset.
-
-    x stacks the variables. Matrices are flattened by columns.
-    """
-
-    hessian: Any
-    slope: Vector
-    constant: float
-    jacobian: Any
-    offset: Vector
-
-
-def compiled(
-    objective: Expression, expressions: Sequence[Expression], variables: Sequence[Variable]
-) -> Compiled:
-    """The sparse matrices of a quadratic and of affine expressions, in plain variables."""
-    import cvxpy as cp
-
-    # The variables come last, so that each has its columns even if nothing else uses it.
-    rows = [cp.Zero(part) for part in (*expressions, *variables)]
-    data = cp.Problem(cp.Minimize(objective), rows).get_problem_data(cp.CLARABEL)[0]
-    matrix, offset = scipy.sparse.csr_array(data["A"]), -data["b"]
-    width = sum(variable.size for variable in variables)
-    lifted = matrix.shape[1] - width
-    # cvxpy names each squared expression by a new variable, in the leading rows. Undo that.
-    select = matrix[-width:].T
-    naming = matrix[:lifted] - matrix[:lifted] @ select @ select.T
-    expand = select - naming.T @ (matrix[:lifted] @ select)
-    origin = -naming.T @ offset[:lifted]
-    hessian = scipy.sparse.csr_array(data.get("P", (len(origin),) * 2))
-    zeros = {variable.id: np.zeros(variable.shape) for variable in variables}
-    jacobian = scipy.sparse.csr_array(matrix[lifted:-width] @ select)
-    jacobian.eliminate_zeros()
-    return Compiled(
-        scipy.sparse.csr_array(expand.T @ hessian @ expand),
-        expand.T @ (data["c"] + hessian @ origin),
-        value_of(objective, zeros).item(),
-        jacobian,
-        offset[lifted:-width],
-    )

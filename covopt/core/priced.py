@@ -201,9 +201,11 @@ def low_rank_factor(matrix: Matrix) -> Matrix:
         if not left[pivot]:
             return factor[:, :rank]
         column = matrix[pivot] - factor[:, :rank] @ factor[pivot, :rank]
+        column[np.abs(column) <= np.sqrt(rounding * rounding[pivot])] = 0.0
         limit = np.sqrt(left + rounding)
         factor[:, rank] = np.clip(column / np.sqrt(left[pivot]), -limit, limit)
         left -= factor[:, rank] ** 2
+        left[pivot] = 0.0
     return factor
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covopt.core.arrays import Matrix, inner, symmetric_part
-from covopt.core.cones import Membership, SemidefiniteCone, ZeroCone, membership, smat
+from covopt.core.cones import SemidefiniteCone, ZeroCone, membership, smat
 from covopt.core.declaration import Constraint, Declaration, Variable, as_list
 from covopt.core.priced import LinearMatrix, Priced, Rows
 from covopt.core.standard_form import StandardForm
@@ -69,14 +69,9 @@ def priced(
     members = [membership(constraint) for constraint in constraints]
     if not members:
         return []
-    plain = cp.Variable(variable.shape)
-    form = StandardForm.of(cp.Constant(0.0), [_in(plain, variable, m) for m in members], [plain])
+    form = StandardForm.of(cp.Constant(0.0), members, [variable])
     packed = [member.packed([y]).ravel() for member, y in zip(members, multipliers, strict=True)]
     return list(_by_kind(form, form.into_dual(np.concatenate(packed)), variable.shape[0]))
-
-
-def _in(plain: Variable, variable: Variable, member: Membership) -> Membership:
-    return member._replace(parts=[part.tree_copy({id(variable): plain}) for part in member.parts])
 
 
 def _by_kind(form: StandardForm, y: Matrix, side: int) -> Iterator[Priced]:

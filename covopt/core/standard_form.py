@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
+from covopt.core.affine import Affine, AffineReader, quadratic, stacked_maps
 from covopt.core.arrays import Matrix, Vector
 from covopt.core.cones import Cone, Membership
 from covopt.core.declaration import Expression, Variable
-from covopt.core.expressions import compiled
 
 
 class Block(NamedTuple):
@@ -44,12 +43,9 @@ class StandardForm:
     def of(
         cls, objective: Expression, members: Sequence[Membership], variables: Sequence[Variable]
     ) -> "StandardForm":
-        form = compiled(objective, [part for m in members for part in m.parts], variables)
-        packings = [_packing(member) for member in members]
-        pack = scipy.sparse.block_diag(packings, "csr") if members else scipy.sparse.eye_array(0)
-        blocks = tuple(_blocks(members))
-        G = scipy.sparse.csr_array(pack @ form.jacobian)
-        return cls(form.hessian, form.slope, form.constant, G, pack @ form.offset, blocks)
+        read = AffineReader(variables)
+        rows = stacked_maps([_rows(member, read) for member in members], read.width)
+        return cls(*quadratic(objective, read), *rows, tuple(_blocks(members)))
 
     def objective(self, x: Vector) -> float:
         return float(x @ (self.P @ x / 2 + self.q)) + self.constant
@@ -72,12 +68,15 @@ def stacked(parts: Sequence[Matrix]) -> Vector:
     return np.concatenate([np.zeros(0), *map(np.ravel, parts)])
 
 
-def _packing(member: Membership) -> Any:
-    """`Membership.packed` as a matrix."""
+def _rows(member: Membership, read: AffineReader) -> Affine:
+    """`Membership.packed` as a map."""
+    parts = stacked_maps([read(part) for part in member.parts], read.width)
+    one = parts.rows(member.places.ravel())
+    if member.mirrors is member.places:
+        return one
+    other = parts.rows(member.mirrors.ravel())
     halves = np.broadcast_to(member.weights / 2, member.places.shape).ravel()
-    rows, columns = np.tile(np.arange(len(halves)), 2), np.ravel([member.places, member.mirrors])
-    shape = len(halves), sum(part.size for part in member.parts)
-    return scipy.sparse.coo_array((np.tile(halves, 2), (rows, columns)), shape)
+    return Affine(one.matrix + other.matrix, one.offset + other.offset).scaled(halves)
 
 
 def _blocks(members: Sequence[Membership]) -> Iterator[Block]:

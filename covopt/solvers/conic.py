@@ -10,7 +10,7 @@ from covopt.core import registry
 from covopt.core.arrays import Array, Matrix
 from covopt.core.certificate import has_closed_form
 from covopt.core.conic import ConicForm
-from covopt.core.errors import DeclinedError
+from covopt.core.errors import ConeError
 from covopt.core.instance import Instance, power_of_two
 from covopt.core.memory import fits, shortage
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
@@ -110,7 +110,10 @@ class ConicSolver(Solver):
         seconds = max(budget.remaining(), 1e-3) if np.isfinite(budget.deadline) else None
         options = self.options(accuracy, seconds)
         data, chain, inverse = self._compiled(program, options)
-        size = _normalise_objective(data) if instance.units.least_objective == np.inf else 1.0
+        size = 1.0
+        if instance.units.least_objective == np.inf:  # nothing is known of its scale
+            entry = problem.variable_scales(instance, 0 * instance.matrix).max() ** 2
+            size = _normalise_objective(data, float(entry))
         try:
             solution = chain.invert(self._answer(program, chain, data, options), inverse)
         except cp.SolverError as error:
@@ -130,7 +133,7 @@ class ConicSolver(Solver):
             compiled = program.get_problem_data(self.backend, solver_opts=options)
         except cp.SolverError as error:
             reason = "it cannot take the problem's cones"
-            raise DeclinedError(
+            raise ConeError(
                 f"The solver {self.backend.lower()!r} declines the problem: {reason}. Try 'auto'.",
                 reason,
             ) from error
@@ -152,11 +155,12 @@ class ConicSolver(Solver):
         return answer
 
 
-def _normalise_objective(data: dict[str, Any]) -> float:
+def _normalise_objective(data: dict[str, Any], entry: float) -> float:
     """Divide the compiled objective by its size, since solvers' tolerances are partly absolute."""
-    keys = [key for key in ("P", "c", "q") if data.get(key) is not None and data[key].size]
-    size = max((float(abs(data[key]).max()) for key in keys), default=0.0)
-    size = float(power_of_two(size or 1.0))
+    degrees = {"P": 2, "c": 1, "q": 1}
+    keys = [key for key in degrees if data.get(key) is not None and data[key].size]
+    sizes = [float(abs(data[key]).max()) * min(entry, 1.0) ** degrees[key] for key in keys]
+    size = float(power_of_two(max(sizes, default=0.0) or 1.0))
     data.update({key: data[key] / size for key in keys})
     return size
 

@@ -33,7 +33,7 @@ from covopt.solvers.native.scalings import (
 # Each step factors a dense block of side²/2 rows for each semidefinite cone.
 _LARGEST_SIDE, _MOST_ROWS = 64, 30_000
 # The error, in units of the least variable, at which it stops; and the steps it waits for progress.
-_GOAL, _PATIENCE = 1e-16, 15
+_GOAL, _PATIENCE = 1e-24, 15
 # Short of this error, it starts again with larger slacks and multipliers.
 _ACCEPTED = 1e-10
 _STARTS = ((10.0, 10.0), (1e2, 1e8), (1e8, 1e8), (1e3, 1e18))
@@ -44,6 +44,8 @@ class HighAccuracy(ConicSolver):
 
     def objection(self, conic: ConicForm) -> str | None:
         size = footprint(conic)
+        if len(set(conic.declaration.variable.shape)) > 1:
+            return "it takes no single columns"
         if max(size.sides, default=0) > _LARGEST_SIDE or size.rows > _MOST_ROWS:
             return "it is too large"
         return None if _logarithms(conic.standard) else "it has an exponential or a power cone"

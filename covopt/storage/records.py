@@ -1,7 +1,7 @@
 """A result as nested plain values, and back, without recomputing anything."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -30,8 +30,9 @@ def result_record(result: Result, observations: bool) -> dict[str, Any]:
         "repair": result.repair and problem_record(result.repair),
         "pilot": _pilot_record(result.pilot, observations),
         **{name: getattr(result, name) for name in _AS_THEY_ARE},
+        "notes": tuple(n for n in result.notes if n != getattr(result.certificate, "note", None)),
         "hints": hints,
-        "certificate": asdict(result.certificate),
+        "certificate": _certificate_record(result.certificate),
         "run": asdict(result.run),
         "active": {name: effect.active for name, effect in result.constraints.items()},
         "stages": [result_record(stage, observations=False) for stage in result.stages],
@@ -63,6 +64,22 @@ def result_from(record: Mapping[str, Any]) -> Result:
 @dataclass(frozen=True)
 class EarlierCertificate(Certificate):
     """One that was written before violations had no units and entries a bound."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UncheckedCertificate(Certificate):
+    """Stands for a stored claim that could not be checked. Saving again writes that claim."""
+
+    claim: Certificate = field(repr=False)
+    note: str = field(repr=False)
+
+
+def _certificate_record(certificate: Certificate) -> dict[str, Any]:
+    claim = certificate.claim if isinstance(certificate, UncheckedCertificate) else certificate
+    record = asdict(claim)
+    if isinstance(claim, EarlierCertificate):
+        del record["error_bound"]
+    return record
 
 
 def _certificate_from(record: Mapping[str, Any]) -> Certificate:

@@ -15,7 +15,12 @@ from covopt.core.versions import versions
 from covopt.storage import container
 from covopt.storage.consistency import require_consistent
 from covopt.storage.problems import CannotRecomputeError, require_whole
-from covopt.storage.records import EarlierCertificate, result_from, result_record
+from covopt.storage.records import (
+    EarlierCertificate,
+    UncheckedCertificate,
+    result_from,
+    result_record,
+)
 from covopt.storage.replay import replay
 from covopt.storage.values import Encoder, decoded
 
@@ -55,6 +60,11 @@ def load(file: File, problem: Estimator | None = None) -> Result:
         fresh = _recomputed(file, stored, writer, problem)
     except CannotRecomputeError as error:
         return _unchecked(stored, f"Not certified, since it could not be checked: {error}")
+    except InputError as error:
+        # An earlier release matched some labels otherwise, and what it saved must still open.
+        if problem is not None or not isinstance(stored.certificate, EarlierCertificate):
+            raise
+        return _unchecked(stored, f"Not certified, since it fails the present checks: {error}")
     return _with_certificates_of(stored, fresh)
 
 
@@ -84,8 +94,11 @@ def _recomputed(
 ) -> Result:
     if not isinstance(problem, Estimator | None):
         raise InputError(f"problem must be a problem, such as Clime(lam=0.1), not {problem!r:.60}.")
-    require_consistent(stored)
     problem = problem or stored.problem
+    try:
+        require_consistent(stored)
+    except VerificationError as error:
+        raise VerificationError(f"{file} is rejected. {error}") from None
     for part in filter(None, (problem, stored.repair)):
         require_whole(part)
     try:
@@ -110,6 +123,8 @@ def _recomputed(
 
 def _with_certificates_of(stored: Result, fresh: Result) -> Result:
     """Rounding differs between machines, and what was saved should read the same on all."""
+    if isinstance(fresh.certificate, UncheckedCertificate):
+        return fresh
     stages = tuple(map(_with_certificates_of, stored.stages, fresh.stages))
     certificate = stored.certificate
     if isinstance(certificate, EarlierCertificate):
@@ -120,10 +135,10 @@ def _with_certificates_of(stored: Result, fresh: Result) -> Result:
 
 def _unchecked(stored: Result, note: str) -> Result:
     """The result as it was saved, less the claims that only a check could back."""
-    certificate = replace(stored.certificate, certified=False, error_bound=None)
+    figures = vars(stored.certificate) | {"certified": False, "error_bound": None}
+    certificate = UncheckedCertificate(**figures, claim=stored.certificate, note=note)
     stages = tuple(_unchecked(stage, note) for stage in stored.stages)
-    notes = tuple(dict.fromkeys((*stored.notes, note)))
-    return replace(stored, certificate=certificate, stages=stages, notes=notes)
+    return replace(stored, certificate=certificate, stages=stages, notes=(*stored.notes, note))
 
 
 @contextmanager

@@ -58,8 +58,9 @@ def _conflict(
     conic = attempt.unsolved
     if conic is None or (guess := conic.dual()) is None:
         return None
-    form, zero = conic.standard, np.zeros(conic.declaration.variable.shape)
-    sizes = conic.sizes(np.zeros(len(form.q)), problem.entry_sizes(instance, zero))
+    form, natural = conic.standard, problem.entry_sizes(instance, 0 * instance.matrix)
+    # The form may be that of a single column.
+    sizes = conic.sizes(np.zeros(len(form.q)), natural[:, : conic.columns.shape[1]])
     if (ray := farkas_ray(form, guess, sizes)) is None:
         return None
     names = [

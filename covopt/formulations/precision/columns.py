@@ -27,7 +27,7 @@ Symmetrize: TypeAlias = Literal["smaller", "average"]
 
 _SYMMETRISED = (
     "The certificate is for the column-wise solution. The estimate is its symmetrisation "
-    "({rule}), which need not keep every residual within its bound."
+    "({rule}), which need not satisfy the bound on the residuals."
 )
 
 
