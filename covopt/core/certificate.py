@@ -238,4 +238,4 @@ def _model_error(
     """A model's minimum says something of the objective only if it is at its own centre."""
     if conic is None or conic.centre is None or not np.isfinite(least):
         return np.inf
-    return (problem.full_objective(instance, conic.centre) - least) / max(1.0, abs(least))
+    return abs(problem.full_objective(instance, conic.centre) - least) / max(1.0, abs(least))

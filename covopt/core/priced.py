@@ -9,10 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import scipy
 
 from covopt.core.arrays import (
-    EPS,
     Array,
     Mask,
     Matrix,
@@ -21,6 +19,7 @@ from covopt.core.arrays import (
     shifted,
     symmetric_part,
 )
+from covopt.core.complementarity import semidefinite_gap
 from covopt.core.cones import share, smat, svec
 
 
@@ -155,20 +154,8 @@ class MatrixInequality(Priced):
         return float(trace) * self.violation(solution, sizes)
 
     def complementarity(self, solution: Matrix, sizes: Matrix, move: float) -> float:
-        """With Z̃ = QRRᵀQᵀ, the leading rows of QᵀS̃Q that are below `move` become zero.
-
-        Forming ⟨Z, S⟩ would leave the rounding of the large variables, and that exceeds the
-        whole objective of the small ones.
-        """
         slack, scale = self._equilibrated(solution, sizes)
-        factor = low_rank_factor(self.multiplier * scale)
-        if not factor.size:
-            return 0.0
-        basis, triangle, _ = scipy.linalg.qr(factor, mode="economic", pivoting=True)
-        images = slack @ basis
-        moved = int(np.count_nonzero(_largest_change(basis, images) <= move))
-        rest = basis[:, moved:] @ triangle[moved:]
-        return float(np.abs((rest * (slack @ rest)).sum(axis=0)).sum())
+        return semidefinite_gap(slack, self.multiplier * scale, move)
 
     def active_part(self, solution: Matrix, sizes: Matrix, level: float) -> Self:
         slack, scale = self._equilibrated(solution, sizes)
@@ -180,33 +167,6 @@ class MatrixInequality(Priced):
     def reach(self, solution: Matrix, sizes: Matrix, radius: float) -> Mask:
         slack = self._equilibrated(solution, sizes)[0]
         return self._entries() & (not is_positive_definite(slack, -radius * len(slack)))
-
-
-def _largest_change(basis: Matrix, images: Matrix) -> Vector:
-    """For each k, a bound on the entries of S − PSP, where P removes the first k of the basis."""
-    by_row = np.sqrt(np.cumsum(images**2, axis=1)).max(axis=0)
-    return np.asarray(2 * by_row + np.maximum.accumulate(np.abs(basis.T @ images).sum(axis=0)))
-
-
-def low_rank_factor(matrix: Matrix) -> Matrix:
-    """F with FFᵀ equal to a semidefinite matrix, to the rounding of each entry's own scale.
-
-    It is Cholesky's with pivoting, but LAPACK's would stop at the rounding of the largest entry.
-    """
-    factor, left = np.zeros(matrix.shape, order="F"), matrix.diagonal().copy()
-    rounding = 8 * EPS * len(matrix) * np.abs(left)
-    for rank in range(len(matrix)):
-        left[left <= rounding] = 0.0
-        pivot = int(left.argmax())
-        if not left[pivot]:
-            return factor[:, :rank]
-        column = matrix[pivot] - factor[:, :rank] @ factor[pivot, :rank]
-        column[np.abs(column) <= np.sqrt(rounding * rounding[pivot])] = 0.0
-        limit = np.sqrt(left + rounding)
-        factor[:, rank] = np.clip(column / np.sqrt(left[pivot]), -limit, limit)
-        left -= factor[:, rank] ** 2
-        left[pivot] = 0.0
-    return factor
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,8 @@ class PenalizedMle(SmoothProblem[PenalizedInstance]):
         )
 
     def start(self, instance: PenalizedInstance) -> Matrix:
-        return instance.matrix
+        root = instance.matrix @ instance.whitener
+        return symmetric_part(root @ instance.centre @ root.T)
 
     def expanded_at(self, instance: PenalizedInstance, solution: Matrix) -> PenalizedInstance:
         return replace(instance, centre=instance.whiten(solution))

@@ -19,18 +19,17 @@ _SMALL = 150
 
 @native(GraphicalLasso, "block coordinate descent")
 def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Budget) -> Attempt:
-    careful = np.sqrt(min(budget.tol, 1e-6) / instance.p) / 3
-    if instance.p <= _SMALL:
-        return _ascend(instance, budget, careful * instance.p / _SMALL)
-    # This leaves about a fifth of the gap that is allowed, unless the objective is near zero.
-    attempt = _ascend(instance, budget, np.sqrt(100 * min(budget.tol, 1e-6)))
+    # The error bound is √(2·gap), and may be √tol.
+    allowed = min(budget.tol, 1e-6) / 2
+    careful = max(1e-5 * allowed, 1e-24)
+    attempt = _ascend(instance, budget, careful if instance.p <= _SMALL else 0.7 * allowed)
     if attempt.status != "optimal":
         return attempt
     onward = replace(budget, start=attempt.point)
-    return replace(attempt, resume=partial(_ascend, instance, onward, careful))
+    return replace(attempt, resume=partial(_ascend, instance, onward, careful / 100))
 
 
-def _ascend(instance: GraphInstance, budget: Budget, accuracy: float) -> Attempt:
+def _ascend(instance: GraphInstance, budget: Budget, gap: float) -> Attempt:
     from covopt.solvers.native import block_descent, definite_start
 
     matrix, penalty = instance.matrix, instance.barred(instance.penalty)
@@ -51,7 +50,7 @@ def _ascend(instance: GraphInstance, budget: Budget, accuracy: float) -> Attempt
 
     with alarm(budget) as halt:
         fit = block_descent.maximise_determinant(
-            matrix, penalty, covariance, guess, accuracy, budget.expired, halt
+            matrix, penalty, covariance, guess, gap, budget.expired, halt
         )
     if not fit.converged:
         # Unfinished regressions need not give a definite matrix, but C always does.

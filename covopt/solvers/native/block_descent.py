@@ -2,8 +2,8 @@
 
     maximise log det C   subject to   |C − A| ≤ Λ
 
-Each column is a lasso. The problem splits along the connected components of |A| > Λ, and slow
-sweeps are extrapolated. Friedman, Hastie and Tibshirani (2008); Mazumder and Hastie (2012).
+Each column is a lasso. The problem splits along the connected components of |A| > Λ, late sweeps
+are over-relaxed, and slow ones extrapolated. Friedman, Hastie and Tibshirani (2008); Mazumder and Hastie (2012).
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +21,8 @@ _MOST_SWEEPS = 5000
 _BATCH = 64
 _MEMORY, _PLAIN_SWEEPS, _LARGEST_EXTRAPOLATED = 8, 12, 2500
 _COLUMNS_A_CALL = 32
+# Measured on chains, factors, random graphs and stock returns: 0.04 to 0.08.
+_GAP_FACTOR = 0.08
 
 
 class Fit(NamedTuple):
@@ -35,24 +37,24 @@ def maximise_determinant(
     penalty: Matrix,
     covariance: Matrix,
     guess: Matrix | None,
-    accuracy: float,
+    gap: float,
     expired: Callable[[], bool],
     halt: Mask,
 ) -> Fit:
     """Start from a feasible, positive definite C, which is overwritten, and a guess at C⁻¹.
 
-    An infinite penalty forces a zero. `accuracy` bounds a column of CW − I, in the mean square.
+    An infinite penalty forces a zero. It stops when it estimates the duality gap at `gap`.
     `expired` is asked between sweeps, and `halt[0]` read within them.
     """
     batches = list(_batches(matrix, penalty))
     if len(batches) == 1:
-        return ascend(matrix, penalty, covariance, guess, accuracy, expired, halt)
+        return ascend(matrix, penalty, covariance, guess, gap, expired, halt)
     precision, sweeps, converged = np.zeros(matrix.shape), 0, True
     for batch in batches:
         block = np.ix_(batch, batch)
         part = None if guess is None else guess[block]
         arrays = matrix[block], penalty[block], covariance[block]
-        fit = ascend(*arrays, part, accuracy, expired, halt)
+        fit = ascend(*arrays, part, gap, expired, halt)
         covariance[batch] = 0.0
         precision[block], covariance[block] = fit.precision, fit.covariance
         sweeps, converged = max(sweeps, fit.sweeps), converged and fit.converged
@@ -80,7 +82,7 @@ def ascend(
     penalty: Matrix,
     covariance: Matrix,
     guess: Matrix | None,
-    accuracy: float,
+    gap: float,
     expired: Callable[[], bool],
     halt: Mask | None = None,
     most_sweeps: int = _MOST_SWEEPS,
@@ -91,15 +93,20 @@ def ascend(
     if guess is not None:
         np.divide(guess, -guess.diagonal()[:, None], out=coefficients, where=np.isfinite(penalty))
         np.fill_diagonal(coefficients, 0.0)
+    relaxation, rate, last = 1.0, 1.0, np.inf
     state, tol = (covariance, coefficients, variances), 1e-2
     work = lasso.workspace(p, np.array([False]) if halt is None else halt)
     anderson = Anderson(p * p, _MEMORY) if p <= _LARGEST_EXTRAPOLATED else None
     for sweeps in range(1, most_sweeps + 1):
         before = covariance.copy() if anderson and sweeps > _PLAIN_SWEEPS else None
-        change, norm = _sweep(matrix, penalty, tol, state, work)
-        # The sweeps so far measure how slow the convergence is, and so how much is still to come.
-        needed = max(accuracy * np.sqrt(p) / (sweeps * norm), 1e-15 * p)
-        converged = change <= needed and tol <= accuracy and norm < np.inf
+        change, norm = _sweep(matrix, penalty, tol, relaxation, state, work)
+        if relaxation == 1:
+            rate = min(change / last, 0.8) if 0 < last < np.inf else 0.8
+        # The gap is of second order in the residual, which is about what the next sweep will change.
+        is_near = _GAP_FACTOR * rate * (change * norm) ** 2 <= gap or change <= 1e-15 * p
+        converged, last = is_near and tol**2 <= 10 * gap and norm < np.inf, change
+        if sweeps >= 3 and change * norm < 3:
+            relaxation = _relaxation(rate)
         if converged or expired() or sweeps == most_sweeps:
             break
         tol = min(tol, change / p)
@@ -108,10 +115,16 @@ def ascend(
     return Fit(_precision(coefficients, variances), covariance, sweeps, converged)
 
 
+def _relaxation(rate: float) -> float:
+    """Young's (1954) best factor for this rate of plain sweeps, raised since the rate still grows."""
+    return float(min(1 + 1.3 * (2 / (1 + np.sqrt(1 - rate)) - 1), 1.4))
+
+
 def _sweep(
     matrix: Matrix,
     penalty: Matrix,
     tol: float,
+    relaxation: float,
     state: tuple[Matrix, Matrix, Vector],
     work: lasso.Work,
 ) -> tuple[float, float]:
@@ -120,7 +133,7 @@ def _sweep(
     for first in range(0, len(matrix), _COLUMNS_A_CALL):
         rows = slice(first, first + _COLUMNS_A_CALL)
         targets, levels = np.array(matrix[rows], order="C"), np.array(penalty[rows], order="C")
-        squares, size = lasso.sweep_columns(targets, first, levels, tol, state, work)
+        squares, size = lasso.sweep_columns(targets, first, levels, tol, relaxation, state, work)
         change, norm = change + squares, max(norm, size)
     return float(np.sqrt(change)), norm
 

@@ -60,7 +60,7 @@ def by_shrinking_ridge(
     ridge, guess = 0.1 + max(-least_eigenvalue(covariance), 0.0), None
     while True:
         np.fill_diagonal(covariance, diagonal + ridge)
-        guess = ascend(matrix, penalty, covariance, guess, 1e-2, expired, most_sweeps=5).precision
+        guess = ascend(matrix, penalty, covariance, guess, 1e-4, expired, most_sweeps=5).precision
         values, vectors = np.linalg.eigh(covariance)
         weakest = np.where(np.abs(vectors[:, 0]) > 1e-4, vectors[:, 0], 0.0)
         found = values[0] > 1.1 * ridge

@@ -282,6 +282,7 @@ def sweep_columns(
     first: int,
     penalty: Matrix,
     tol: float,
+    relaxation: float,
     state: tuple[Matrix, Matrix, Vector],
     work: Work,
 ) -> tuple[float, float]:
@@ -289,7 +290,7 @@ def sweep_columns(
 
     `matrix` and `penalty` are those rows of A and Λ. `state` is C, the regression coefficients by
     row, and the residual variances. Returns the sum of squares of C's change and the largest
-    norm of a column of C⁻¹.
+    norm of a column of C⁻¹. With a `relaxation` above 1, C moves that many times as far.
     """
     covariance, coefficients, variances = state
     p, stop, change, norm = len(covariance), first + len(matrix), 0.0, 0.0
@@ -314,9 +315,12 @@ def sweep_columns(
             variances[j], norm = max(1e-3 * variances[j], _EXACT), np.inf
             continue
         variances[j], norm = variance, max(norm, np.sqrt(size) / variance)
+        target, levels = matrix[j - first], penalty[j - first]
         for i in range(p):
-            row[i] = fitted[i]
+            beyond = fitted[i] + (relaxation - 1) * (fitted[i] - row[i])
+            low, high = min(target[i] - levels[i], fitted[i]), max(target[i] + levels[i], fitted[i])
+            row[i] = min(max(beyond, low), high)
         for i in range(first, stop):
-            covariance[i, j] = fitted[i]
+            covariance[i, j] = row[i]
     _mirror(covariance, first, stop)
     return change, norm
