@@ -30,7 +30,7 @@ def _clear(arguments: Sequence[str]) -> None:
         parser.add_argument(option, type=Path, nargs="?")
     parsed, rest = parser.parse_known_args(arguments)
     if parsed.out:
-        clear(parsed.out, _possible_inputs(rest), filter(None, (parsed.report, parsed.save)))
+        clear(parsed.out, _possible_inputs(rest))
 
 
 def _possible_inputs(arguments: Sequence[str]) -> Iterator[Path]:

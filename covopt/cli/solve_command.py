@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> Status:
         job, parsed = _read(arguments)
         _check_outputs(job, parsed)
     if parsed.out:
-        clear(parsed.out, job.inputs, _named_outputs(parsed))
+        clear(parsed.out, job.inputs)
     return _solve(job, parsed)
 
 

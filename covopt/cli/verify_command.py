@@ -9,7 +9,7 @@ from covopt.core.errors import InputError
 from covopt.core.plugins import load_plugin
 from covopt.core.problem import Estimator
 from covopt.core.summary import aligned, describe, objective_in_brief, sample_in_brief
-from covopt.storage.saved import verified
+from covopt.storage.saved import EARLIER, verified
 
 _LIMITS = "This does not prove who made the file, or that its data are what it says they are."
 
@@ -34,7 +34,8 @@ def run(arguments: Sequence[str]) -> Status:
         ("objective", objective_in_brief(certificate)),
         ("recomputed", str(certificate)),
     ]
-    print(f"{aligned(rows)}\nThat is what the file claims. {_LIMITS}")
+    remarks = [note for note in result.notes if note.startswith(EARLIER)]
+    print(aligned(rows), *(remarks or ["That is what the file claims."]), _LIMITS, sep="\n")
     return Status.OK if certificate.certified else Status.UNCERTIFIED
 
 

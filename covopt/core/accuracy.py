@@ -11,8 +11,8 @@ from covopt.core.arrays import EPS, Mask, Matrix, Vector, largest, semidefinite,
 from covopt.core.curvature import Curvature, LogDeterminant, Minimiser
 from covopt.core.priced import Priced, Rows
 
-# Constraints may move by this much, which makes up for the rounding of the large variables.
-_MOVE = 1e-11
+# Constraints may move by this much a variable, to make up for the rounding of the large ones.
+_MOVE = 1e-12
 # In multiples of tol: how far binding constraints may move for their multipliers to be exact.
 _SETTLED = 10
 
@@ -98,7 +98,8 @@ class Accuracy:
 
         That subtracts no objectives, so it keeps the digits that small variables need.
         """
-        constraints, sizes, move = self._constraints, self._sizes, min(_MOVE, self.tol) / 2
+        constraints, sizes = self._constraints, self._sizes
+        move = min(_MOVE * max(len(sizes), 10), self.tol) / 2
         found = self._minimiser(constraints)
         distance = np.abs(found.matrix - self.solution)
         # Where X̂ differs from X only by the rounding of its own terms, it is X.

@@ -15,6 +15,7 @@ Indices: TypeAlias = NDArray[np.int64]
 
 EPS = float(np.finfo(np.float64).eps)
 SINGLE_PAYS_FROM = 150
+_GRADED = 30
 
 
 def symmetric_part(matrix: Matrix) -> Matrix:
@@ -153,8 +154,18 @@ def gram_of(values: Vector, vectors: Matrix) -> Matrix:
     return factor @ factor.T
 
 
-def eigenpairs(matrix: Matrix, rough: bool = False) -> tuple[Vector, Matrix]:
-    """Of a symmetric matrix. If `rough` and large, the vectors come in single precision, sooner."""
+def eigenpairs(
+    matrix: Matrix, rough: bool = False, scales: Vector | float = 1.0
+) -> tuple[Vector, Matrix]:
+    """Of a symmetric matrix. If `rough` and large, the vectors come in single precision, sooner.
+
+    Where the variables' `scales` lie far apart, the QR algorithm from the largest down keeps each
+    entry to its own scale. The usual method keeps them only to that of the largest.
+    """
+    if np.max(scales) > _GRADED * np.min(scales):
+        order = np.argsort(-np.asarray(scales), kind="stable")
+        values, vectors = scipy.linalg.eigh(matrix[np.ix_(order, order)], driver="ev")
+        return values, vectors[np.argsort(order)]
     if not (rough and len(matrix) >= SINGLE_PAYS_FROM):
         return np.linalg.eigh(matrix)
     options = {"driver": "evd", "overwrite_a": True, "check_finite": False}
@@ -162,9 +173,11 @@ def eigenpairs(matrix: Matrix, rough: bool = False) -> tuple[Vector, Matrix]:
     return values.astype(float), vectors
 
 
-def shortfall(matrix: Matrix, floor: float, rough: bool = False) -> Matrix:
+def shortfall(
+    matrix: Matrix, floor: float, rough: bool = False, scales: Vector | float = 1.0
+) -> Matrix:
     """(floor·I − matrix)₊: adding it clips the eigenvalues of `matrix` at `floor`."""
-    values, vectors = eigenpairs(matrix, rough)
+    values, vectors = eigenpairs(matrix, rough, scales)
     return gram_of(floor - values, vectors)
 
 

@@ -15,29 +15,25 @@ from pathlib import Path
 
 from covopt.core.errors import InputError
 from covopt.core.files import replacing
-from covopt.io.output_names import ALL_FILES, CERTIFICATE, COMPARISON, COMPARISON_FILES, EXTRA_FILES
+from covopt.io.output_names import CERTIFICATE, COMPARISON, EXTRA_FILES
 from covopt.io.unlisted import recognised_files
 
 LIST = ".covopt-files.json"
 
 
-def clear(folder: Path, spared: Iterable[Path] = (), named: Iterable[Path] = ()) -> None:
-    """Remove the files of an earlier run, except those that are `spared`.
-
-    Reports and saved results have names of the user's choice, and go only if they are `named`.
-    """
+def clear(folder: Path, spared: Iterable[Path] = ()) -> None:
+    """Remove the files of an earlier run, except those that are `spared`."""
     own = _own_files(folder)
     if not own:
         return
     inputs = [path for path in spared if path.exists()]
-    earlier = own.keys() & {*ALL_FILES, *COMPARISON_FILES, *_names_in(folder, named)}
-    stale = {name for name in earlier if not any(map((folder / name).samefile, inputs))}
+    stale = {name for name in own if not any(map((folder / name).samefile, inputs))}
     # Listed first, since a folder without a list is recognised by files that are about to go.
     _write_list(folder, own)
     for name in sorted(stale, key=_is_verdict, reverse=True):
         (folder / name).unlink()
     # An input is the user's from now on, so that this run does not remove it as it ends.
-    _write_list(folder, {name: own[name] for name in own.keys() - earlier})
+    _write_list(folder, {})
 
 
 @contextmanager

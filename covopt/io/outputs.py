@@ -95,12 +95,14 @@ def _edge_rows(result: Result) -> Iterator[Sequence[Any]]:
 
 
 def _record(result: Result) -> dict[str, Any]:
+    undecided = result.network.undecided
     return {
         "problem": result.problem.name,
         "parameters": result.problem.settings(),
         "p": result.pilot.p,
         "n": result.pilot.n,
         **asdict(result.certificate),
+        "undecided": undecided and [list(map(str, pair)) for pair in undecided],
         "solver": {"name": result.solver, "reason": result.solver_reason, **asdict(result.run)},
         "details": result.details,
         "notes": list(result.notes),

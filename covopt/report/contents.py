@@ -92,6 +92,7 @@ def _certificate(result: Result) -> Iterator[Block]:
     yield Paragraph("What is not:")
     yield Bullets(verdict.not_shown(result))
     yield tables.overview_table(result)
+    yield tables.undecided_table(result)
     yield tables.stages_table(result)
 
 

@@ -55,6 +55,11 @@ def details_table(result: Result) -> Grid:
     return Grid(None, [(name.replace("_", " "), brief(value)) for name, value in scalars.items()])
 
 
+def undecided_table(result: Result) -> Grid:
+    pairs = [[str(one), str(other)] for one, other in result.network.undecided or ()]
+    return _cut([["variable", "variable"], *pairs], "The undecided pairs")
+
+
 def stages_table(result: Result) -> Grid:
     rows = [
         [

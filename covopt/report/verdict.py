@@ -39,8 +39,26 @@ def shown(result: Result) -> list[str]:
         f"The relative gap is {certificate.relative_gap:.1e} and the infeasibility is "
         f"{certificate.infeasibility:.1e}. Certification needs both within {certificate.tol:g}"
         f"{', at every stage' if result.stages else ''}.",
+        *_entries(result),
         "These figures were computed from the data and the returned matrix, outside the solver, "
         "in floating-point arithmetic. The solver's own opinion plays no part.",
+    ]
+
+
+def _entries(result: Result) -> list[str]:
+    bound, undecided = result.certificate.error_bound, result.network.undecided
+    if bound is None or undecided is None:
+        return []
+    edges = "Every pair is proved zero or nonzero at that optimum."
+    if undecided:
+        edges = (
+            f"Every pair is proved zero or nonzero at that optimum, but for {len(undecided)} "
+            "undecided. A smaller tolerance decides more."
+        )
+    return [
+        f"The error bound is {bound:.1e}: no entry Xᵢⱼ is further from the exact optimum than that "
+        f"share of √(XᵢᵢXⱼⱼ). Certification needs it within {result.certificate.tol**0.5:g}.",
+        edges,
     ]
 
 
@@ -49,8 +67,9 @@ def not_shown(result: Result) -> list[str]:
     limits = [
         "The certificate is about the optimisation, not the statistics. It does not say that the "
         "model or the penalty suits the data, or that the estimate is near the truth.",
-        "It bounds the objective, not single entries. Other matrices may be as good.",
     ]
+    if certificate.error_bound is None:
+        limits.append("It bounds the objective, not single entries. Other matrices may be as good.")
     if certificate.kind == "residual":
         limits.append(
             "It rests on the residuals of the optimality conditions. Small residuals are strong "
@@ -69,6 +88,6 @@ def not_shown(result: Result) -> list[str]:
     if not np.array_equal(result.solution, result.estimate):
         limits.append(
             "The estimate below derives from the certified solution by a further step, such as "
-            "symmetrisation or a repair. It need not satisfy the problem's constraints itself."
+            "symmetrisation or a repair. It meets the added constraints, but not always the problem's own."
         )
     return limits

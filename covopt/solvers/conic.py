@@ -30,6 +30,8 @@ class ConicSolver(Solver):
 
     backend: ClassVar[str]
     warm_starts: ClassVar[bool] = False
+    # A diagonal entry below this share of the data's scale counts as zero.
+    least_variance: ClassVar[float] = _ZERO
 
     def options(self, accuracy: float, seconds: float | None) -> dict[str, Any]:
         """The solver's own words for an accuracy and a time limit."""
@@ -66,10 +68,12 @@ class ConicSolver(Solver):
 
     def _rounded(self, problem: Problem[Any], instance: Instance, X: Matrix, tol: float) -> Matrix:
         """The diagonal is held against the data's scale, and the rest against that diagonal."""
-        natural = self.noise(problem.entry_sizes(instance, 0 * X), tol)
-        diagonal = X.diagonal() * (np.abs(X.diagonal()) >= natural.diagonal())
+        natural = problem.variable_scales(instance, 0 * X) ** 2
+        diagonal = X.diagonal() * (np.abs(X.diagonal()) >= self.least_variance * natural)
         noise = self.noise(problem.entry_sizes(instance, np.diag(diagonal)), tol)
-        return np.where(np.abs(X) < noise, 0.0, X)
+        rounded = np.where(np.abs(X) < noise, 0.0, X)
+        np.fill_diagonal(rounded, diagonal)
+        return rounded
 
     def _solve_parts(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         attempts = []

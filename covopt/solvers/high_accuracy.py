@@ -42,6 +42,8 @@ _STARTS = ((10.0, 10.0), (1e2, 1e8), (1e8, 1e8), (1e3, 1e18))
 class HighAccuracy(ConicSolver):
     """It takes the symmetric cones, and exponential ones that are logarithms in the objective."""
 
+    least_variance = 1e-12
+
     def objection(self, conic: ConicForm) -> str | None:
         size = footprint(conic)
         if len(set(conic.declaration.variable.shape)) > 1:

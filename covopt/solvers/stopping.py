@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from covopt.core.certificate import certify
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Point
 from covopt.core.solver import Attempt, Budget
 
 _MOST_ITERATIONS = 20_000
+_ROUNDING, _PATIENCE = 1e-14, 200
 
 
 def until_converged(
@@ -23,11 +26,13 @@ def until_converged(
     The residual vouches for the entries, but says little about the gap.
     """
     accuracy = min(budget.tol, 1e-6) * max(1, instance.p / 20)  # it sums over all entries
+    # Small variables go on converging once the residual is only the rounding of the large.
+    patience = _PATIENCE if np.min(instance.units.spreads) < 0.1 else 1
     for count, (point, residual) in enumerate(iterates, start=1):
-        converged = False
-        if residual <= accuracy:
+        converged, patience = False, patience - (residual < _ROUNDING)
+        if residual <= accuracy or (residual < _ROUNDING and patience % 5 == 0):
             converged, accuracy = _has_room(problem, instance, point, budget.tol), residual / 4
-        if converged or budget.expired() or count == _MOST_ITERATIONS or residual < 1e-14:
+        if converged or budget.expired() or count == _MOST_ITERATIONS or not patience:
             break
     return Attempt(point, budget.status(converged), count)
 

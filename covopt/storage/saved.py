@@ -38,7 +38,7 @@ _DAMAGE = (
     *(ValueError, LookupError, TypeError, AttributeError),
 )
 
-_EARLIER = "It was certified under the rules of an earlier release, and misses the present ones."
+EARLIER = "It was certified under the rules of an earlier release, and misses the present ones."
 
 
 def save(result: Result, file: File, observations: bool = False) -> None:
@@ -107,7 +107,7 @@ def _recomputed(
     except UnheldConstraintError as error:
         if not isinstance(stored.certificate, EarlierCertificate):
             raise VerificationError(f"{file} is rejected. {error}") from None
-        return _unchecked(stored, f"{_EARLIER} {error}")
+        return _unchecked(stored, f"{EARLIER} {error}")
     except VerificationError as error:
         conic = any("conic" in part.scaled.point.hints for part in (stored, *stored.stages))
         if conic and writer.get("cvxpy") != versions()["cvxpy"]:
@@ -117,7 +117,7 @@ def _recomputed(
             ) from error
         raise VerificationError(f"{file} is rejected. {error}") from None
     if stored.certificate.certified and not fresh.certificate.certified:
-        return replace(fresh, notes=(*fresh.notes, f"{_EARLIER} Solve it again."))
+        return replace(fresh, notes=(*fresh.notes, f"{EARLIER} Solve it again."))
     return fresh
 
 

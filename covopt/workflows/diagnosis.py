@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from covopt.core.arrays import Array
 from covopt.core.conic import ConicForm
 from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
@@ -31,7 +32,7 @@ def raise_if_unsolvable(
                 else native.solve(plain, instance, budget).ray
             )
         if ray is not None:
-            problem.refute(instance, ray)
+            _refute(problem, instance, ray)
     # Where there is a native algorithm, its ray has decided on the problem's own constraints.
     is_decided = algorithm_for(problem) is not None and not problem.overrider()
     if (conflict := _conflict(problem, instance, attempt)) is not None:
@@ -49,6 +50,17 @@ def raise_if_unsolvable(
             f"{problem.name} is unbounded on these data: there is a direction along which the "
             "objective falls without end. Add a constraint, or raise the penalty."
         )
+
+
+def _refute(problem: BoundedProblem[Any], instance: Instance, ray: Array) -> None:
+    """The least λ is that of the problem without its added constraints."""
+    try:
+        problem.refute(instance, ray)
+    except NoSolutionError as error:
+        if not problem.constraints or error.least_lam is None:
+            raise
+        message = f"{error} The added constraints may need a larger lam still."
+        raise NoSolutionError(message, columns=error.columns) from None
 
 
 def _conflict(

@@ -76,7 +76,7 @@ class GraphBanding(GroupPenalized[GraphInstance]):
         return base.extended(
             GraphInstance,
             distances=distances,
-            norm=NeighborhoodNorm(distances, self.local),
+            norm=NeighborhoodNorm(distances, self.local, float(np.min(base.units.spreads)) ** 2),
             notes=base.notes + (path if self.graph is None else ()),
         )
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix, inner, largest
+from covopt.core.arrays import EPS, Indices, Matrix, inner, largest
 from covopt.core.declaration import Expression, Variable
 from covopt.formulations.covariance.effort import most_iterations
 
@@ -21,10 +21,12 @@ _MOST_SPLITS = 30
 class NeighborhoodNorm:
     """`distances` is zero for the pairs that are in no group.
 
-    The last V, `half`, and the last dual point are kept as the next start.
+    The last V, `half`, and the last dual point are kept as the next start. `least` is the size
+    of the least entries that matter.
     """
 
-    def __init__(self, distances: Indices, local: bool) -> None:
+    def __init__(self, distances: Indices, local: bool, least: float = 1.0) -> None:
+        self._accuracy = 1e-10 * least**2
         p, depth = len(distances), max(int(distances.max()), 1)
         chains = p if local else 1
         self.grouped = distances > 0
@@ -67,7 +69,7 @@ class NeighborhoodNorm:
             moved = (target + (ahead - ahead.T)) / 2
             new = moved * self._kept(moved, level / 2)
             step, advance, half = new - ahead, new - half, new
-            if largest(step) <= 1e-10:
+            if largest(step) <= max(self._accuracy, 2 * EPS * largest(new)):
                 break
             run = 0 if inner(step, advance) < 0 else run + 1
             ahead = new + run / (run + 3) * advance

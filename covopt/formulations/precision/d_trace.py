@@ -20,6 +20,7 @@ from covopt.core.arrays import (
     largest,
     semidefinite,
     shifted,
+    soft_threshold,
     symmetric_part,
     times_sparse,
 )
@@ -31,7 +32,12 @@ from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.floor import floor_violation, raised_to_floor
 from covopt.formulations.precision.columns import precision_notes
 from covopt.formulations.precision.convexity import made_semidefinite, square_root
-from covopt.formulations.precision.infeasible import SINGULAR, involved_in, lam_too_small
+from covopt.formulations.precision.infeasible import (
+    SINGULAR,
+    involved_in,
+    is_regular,
+    lam_too_small,
+)
 from covopt.formulations.precision.levels import default_lam, depth_for, downward_from, pair_sizes
 from covopt.formulations.precision.symmetric_clime import LyapunovInstance
 
@@ -133,11 +139,11 @@ class DTrace(BoundedProblem[TraceInstance]):
         """
         multiplier = semidefinite(point.duals.get("floor", np.zeros_like(instance.matrix)))
         target = shifted(multiplier - point.tilt.matrix, 1.0)
-        dual = _dual_feasible(instance, target, symmetric_part(point.solution))
-        if dual is None:
-            return -np.inf
-        floor_term = instance.floor * float(np.trace(multiplier))
-        return floor_term - inner(dual, instance.apply(dual)) / 2 + point.tilt.constant
+        solution = symmetric_part(point.solution)
+        constant = instance.floor * float(np.trace(multiplier)) + point.tilt.constant
+        if (dual := _dual_feasible(instance, target, solution)) is None:
+            return constant + _bound_by_curvature(instance, target, solution)
+        return constant - inner(dual, instance.apply(dual)) / 2
 
     def refute(self, instance: TraceInstance, ray: Array) -> None:
         """Along a D ⪰ 0 with AD = 0, the objective falls without end if λ Σ|Dᵢⱼ| < tr D."""
@@ -158,6 +164,19 @@ class DTrace(BoundedProblem[TraceInstance]):
 
 def _off_diagonal_sum(matrix: Matrix) -> float:
     return float(np.abs(matrix).sum() - np.abs(matrix.diagonal()).sum())
+
+
+def _bound_by_curvature(instance: TraceInstance, target: Matrix, solution: Matrix) -> float:
+    """The Lagrangian at W, less ½ tr(RA⁻¹R) for its least subgradient R; A must be regular."""
+    if not is_regular(instance.matrix):
+        return -np.inf
+    slope, levels = instance.apply(solution) - target, instance.lam * (1 - np.eye(instance.p))
+    residual = np.where(solution, slope + levels * np.sign(solution), soft_threshold(slope, levels))
+    whitened = scipy.linalg.solve_triangular(
+        np.linalg.cholesky(instance.matrix), residual, lower=True
+    )
+    value = inner(solution, slope - target) / 2 + instance.lam * _off_diagonal_sum(solution)
+    return value - inner(whitened, whitened) / 2
 
 
 def _dual_feasible(instance: TraceInstance, target: Matrix, dual: Matrix) -> Matrix | None:

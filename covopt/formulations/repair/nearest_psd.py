@@ -88,7 +88,7 @@ class NearestPsd(Repair[ProjectionInstance]):
         degree = 2 if self.norm == "frobenius" else 1
         base, size = covariance_scale(pilot, self.standardize, degree)
         floor, weight = self.min_eigenvalue / size, 1.0
-        clipping = shortfall(base.matrix, floor)
+        clipping = shortfall(base.matrix, floor, scales=base.units.spreads)
         if self.norm != "frobenius":
             parts = self._parts(clipping)
             weight = self.tie_break / (parts.size * max(largest(parts), 1e-8))

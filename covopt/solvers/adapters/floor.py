@@ -52,7 +52,7 @@ def _split(
     state = earlier.solution - earlier.duals.get("floor", 0.0) / pull if earlier else None
     iterates = douglas_rachford(
         lambda target, pull: problem.prox(instance, target, pull),
-        lambda state: shortfall(state, instance.floor, rough=residual > noise),
+        lambda state: shortfall(state, instance.floor, residual > noise, instance.units.spreads),
         start,
         pull,
         state,
