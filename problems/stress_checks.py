@@ -1,8 +1,8 @@
-"""What must hold of any answer. A check that fails raises `FalseCertificate` or `Mismatch`."""
+"""What must hold of any answer. A check that fails raises one of the errors below."""
 
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,19 @@ FEASIBLE, ROUNDING = 1e-11, 1e-8
 
 
 class FalseCertificate(AssertionError):
-    """A bound, a certified objective or a claim that there is no solution is contradicted."""
+    """A certified answer, or a bound on the objective, is contradicted."""
+
+
+class FalseBound(AssertionError):
+    """An entry is further from the optimum than the error bound allows."""
+
+
+class FalseEdge(AssertionError):
+    """A pair that is not listed as undecided is on the wrong side of zero."""
+
+
+class FalseRefusal(AssertionError):
+    """A problem that has a solution is said to have none."""
 
 
 class Mismatch(AssertionError):
@@ -58,7 +70,7 @@ def check_answer(result: Result, solver: str = "clarabel") -> None:
             rival = second_opinion(stage.problem, stage.pilot, solver)
         except NoSolutionError as error:
             if stage.certificate.certified:
-                raise FalseCertificate(f"Certified, but {solver} says: {error}") from error
+                raise FalseRefusal(f"Certified, but {solver} says: {error}") from error
             continue
         check_bound(stage, rival or stage)
         if rival is not None:
@@ -68,9 +80,10 @@ def check_answer(result: Result, solver: str = "clarabel") -> None:
 
 def check_refusal(problem: Estimator, data: Any, error: NoSolutionError) -> None:
     """A conic solver finds no certified answer either, and a penalty above the least one works."""
-    if isinstance(problem, covopt.StagedProblem):
-        _check_refused_stages(problem, as_pilot(problem, data))
-        return
+    for_refused_stage(problem, as_pilot(problem, data), error, _check_refused)
+
+
+def _check_refused(problem: Estimator, data: Pilot, error: NoSolutionError) -> None:
     try:
         rival = second_opinion(problem, data, "clarabel")
     except NoSolutionError:
@@ -79,22 +92,31 @@ def check_refusal(problem: Estimator, data: Any, error: NoSolutionError) -> None
     lam = getattr(problem, "lam", None)
     at_edge = error.least_lam is not None and abs(error.least_lam - (lam or 0)) < FEASIBLE
     if rival is not None and rival.certificate.certified and not at_edge:
-        raise FalseCertificate(f"Clarabel's answer is certified, but: {error}")
-    if error.least_lam is not None and hasattr(problem, "lam"):
+        raise FalseRefusal(f"Clarabel's answer is certified, but: {error}")
+    # Added constraints may conflict for reasons of their own.
+    if error.least_lam is not None and hasattr(problem, "lam") and not problem.constraints:
         try:
             attempt(replace(problem, lam=1.02 * error.least_lam + 1e-3), data)
         except NoSolutionError as again:
             raise Mismatch(f"Above the least lam, {error.least_lam}: {again}") from again
 
 
-def _check_refused_stages(problem: covopt.StagedProblem, pilot: Pilot) -> None:
-    """Where a stage has many optima, another solver would go on to a different problem."""
+def for_refused_stage(
+    problem: Estimator, pilot: Pilot, error: NoSolutionError, check: Callable[..., None]
+) -> None:
+    """Call `check(problem, pilot, error)`; for a staged problem, on the stage that is refused.
+
+    Where a stage has many optima, another solver would go on to a different problem.
+    """
+    if not isinstance(problem, covopt.StagedProblem):
+        check(problem, pilot, error)
+        return
 
     def solve(stage: Estimator, stage_pilot: Pilot) -> Result:
         try:
             return attempt(stage, stage_pilot)
         except NoSolutionError as error:
-            check_refusal(stage, stage_pilot, error)
+            for_refused_stage(stage, stage_pilot, error, check)
             raise
 
     with suppress(NoSolutionError):
@@ -127,15 +149,22 @@ def check_bound(result: Result, other: Result) -> None:
             )
 
 
+def check_lower_bound(result: Result, optimum: float) -> None:
+    """A proved bound is not above the optimum."""
+    bound = result.certificate.lower_bound
+    if result.certificate.kind == "bound" and bound - optimum > ROUNDING * _size(result):
+        raise FalseCertificate(f"The bound {bound:.12g} is above the optimum {optimum:.12g}.")
+
+
 def _is_local(result: Result) -> bool:
     """Whether the certificate leaves room for a better point, as the likelihood's may."""
     return isinstance(result.problem, covopt.Mle) and result.certificate.scope != "global"
 
 
 def _size(result: Result) -> float:
-    """What `tol` is relative to, in the user's units."""
+    """The most that `tol` can be relative to, in the user's units."""
     units = result.scaled[1].units
-    return float(max(units.objective * units.least_objective, abs(result.objective - units.shift)))
+    return float(max(units.objective, abs(result.objective - units.shift)))
 
 
 def _are_comparable(*results: Result) -> bool:
@@ -173,11 +202,17 @@ def check_symmetry(problem: Estimator, result: Result, order: Any, scales: Any) 
             raise Mismatch(f"With its columns moved the estimate differs by {distance:.1e}.")
 
 
-def check_saving(result: Result) -> None:
-    """A saved result comes back the same, and its certificate can be recomputed."""
+def check_saving(result: Result, problem: Estimator | None = None) -> None:
+    """A saved result comes back the same, and its certificate can be recomputed.
+
+    `problem` is needed if it has a function of the user's.
+    """
     with tempfile.TemporaryDirectory() as folder:
         result.save(file := Path(folder, "result.npz"))
-        loaded, recomputed = covopt.load(file), covopt.verify(file)
+        try:
+            loaded, recomputed = covopt.load(file, problem), covopt.verify(file, problem)
+        except covopt.VerificationError as error:
+            raise Mismatch(f"The saved result does not verify: {error}") from error
     same = np.array_equal(loaded.estimate, result.estimate) and loaded.summary() == result.summary()
     if not same or recomputed.certified != result.certificate.certified:
         raise Mismatch("Saving and loading changed the result.")

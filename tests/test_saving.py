@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from cases import all_cases
 from sklearn.datasets import load_iris
-from stress_draws import draw
+from stress_draws import plain_draw
 
 import covopt
 from covopt import constraints, pilots, structures
@@ -85,7 +85,7 @@ def test_parameters_of_every_kind(name, file, monkeypatch):
 
 @pytest.mark.parametrize(("name", "seed"), [("graph-banding", 39), ("nearest-correlation", 2)])
 def test_an_iterated_objective_and_held_entries(name, seed, file, monkeypatch):
-    case = draw(name, seed)
+    case = plain_draw(name, seed)
     assert_round_trip(covopt.solve(case.problem, case.pilot), file, monkeypatch)
 
 
