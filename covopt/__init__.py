@@ -3,18 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from covopt import pilots, structures, theory
-from covopt.comparison import Comparison, compare
-from covopt.core import constraints, registry
-from covopt.core.certificate import Certificate
-from covopt.core.declaration import Declaration
-from covopt.core.errors import (
+from covopt import constraints, pilots, structures, theory
+from covopt._utils.errors import (
     InputError,
     NoSolutionError,
     SolverError,
     UncertifiedWarning,
     VerificationError,
 )
+from covopt._utils.versions import VERSION
+from covopt.comparison import Comparison, compare
+from covopt.core import registry
+from covopt.core.certificate import Certificate
+from covopt.core.declaration import Declaration
 from covopt.core.instance import Instance
 from covopt.core.network import Network
 from covopt.core.pilot import Pilot
@@ -22,7 +23,6 @@ from covopt.core.plugins import load_plugin
 from covopt.core.problem import BoundedProblem, Point, Problem, StagedProblem
 from covopt.core.result import Result
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.core.versions import VERSION
 from covopt.formulations.covariance import (
     Banding,
     ConvexBanding,

@@ -11,11 +11,11 @@ import scipy
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from covopt._utils.arrays import Matrix, Vector, is_positive_definite
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 from covopt.core import registry
-from covopt.core.arrays import Matrix, Vector, is_positive_definite
-from covopt.core.errors import InputError
 from covopt.core.parameters import REQUIRED, parameters_of
-from covopt.core.phrases import choices_for
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.result import Result

@@ -12,7 +12,7 @@ import numpy as np
 
 import covopt
 from covopt import InputError, NoSolutionError, Pilot, Result, SolverError
-from covopt.core.certificate import certify
+from covopt.certification.judging import certify
 from covopt.core.problem import Estimator
 from covopt.workflows.solve import as_pilot
 

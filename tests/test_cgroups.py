@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from covopt.core import memory
+from covopt._utils import memory
 
 V1, V2, NONE = "memory.limit_in_bytes", "memory.max", 9223372036854771712
 

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import covopt
+from covopt._utils.stopwatch import charge, phase, stopwatch
 from covopt.comparison import Comparison, Outcome, Trial, plots
-from covopt.core.stopwatch import charge, phase, stopwatch
 
 PROBLEMS = Path(__file__).parents[1] / "problems"
 PROBLEM = covopt.NearestCorrelation()

@@ -125,6 +125,6 @@ def test_large_repairs_in_single_precision_agree_with_splitting(noise):
 def test_single_precision_steps_leave_the_entries_accurate(problem, monkeypatch):
     pilot = covopt.Pilot(invalid_correlation(160))
     quick = covopt.solve(problem, pilot)
-    monkeypatch.setattr(covopt.core.arrays, "SINGLE_PAYS_FROM", 10**6)
+    monkeypatch.setattr(covopt._utils.arrays, "SINGLE_PAYS_FROM", 10**6)
     exact = covopt.solve(problem, pilot, tol=1e-10)
     assert 0 < np.abs(quick.estimate - exact.estimate).max() < 1e-5

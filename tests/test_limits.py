@@ -14,7 +14,7 @@ from sklearn.datasets import load_wine
 
 import covopt
 from covopt import constraints, structures
-from covopt.core import memory
+from covopt._utils import memory
 from covopt.solvers.conic import first_form
 from covopt.solvers.dispatch import NativeSolver
 from covopt.solvers.footprint import footprint

@@ -30,7 +30,7 @@ def outputs(**options):
 
 def report_from_workers(jobs):
     def report(_):
-        from covopt.core.threads import thread_count
+        from covopt._utils.threads import thread_count
 
         blas = (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
         return os.getpid(), max(thread_count(), *blas)

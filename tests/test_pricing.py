@@ -10,7 +10,7 @@ import pytest
 from cases import all_cases
 
 import covopt
-from covopt.core.certificate import certify
+from covopt.certification.judging import certify
 
 FORMS = {
     "inequality": lambda excess: excess <= 0,

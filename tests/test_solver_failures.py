@@ -63,12 +63,12 @@ def test_an_infinite_bound_is_named():
 
 def test_a_kernel_is_compiled_again_when_a_part_in_another_file_changes(tmp_path):
     (tmp_path / "entry.py").write_text(
-        "from covopt.core.jit import kernel\nfrom piece import value\n"
+        "from covopt._utils.jit import kernel\nfrom piece import value\n"
         "@kernel\ndef run():\n    return value()\nprint(run())"
     )
     for number in ("1", "20"):
         (tmp_path / "piece.py").write_text(
-            f"from covopt.core.jit import part\n@part\ndef value():\n    return {number}"
+            f"from covopt._utils.jit import part\n@part\ndef value():\n    return {number}"
         )
         command = [sys.executable, "entry.py"]
         assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == number

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from covopt._utils.phrases import listing
 from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.solve_command import job_from_options
 from covopt.cli.status import Status
@@ -12,7 +13,6 @@ from covopt.comparison.runs import TIME_LIMIT, compare_jobs, read_jobs
 from covopt.comparison.trial import Outcome
 from covopt.core import registry
 from covopt.core.parameters import formula
-from covopt.core.phrases import listing
 from covopt.io.folder import clear
 from covopt.io.jobs import Job
 from covopt.io.output_names import COMPARISON_FILES

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 
 import covopt
+from covopt._utils.errors import InputError, NoSolutionError, SolverError, VerificationError
+from covopt._utils.phrases import printable
 from covopt.cli import (
     compare_command,
     list_command,
@@ -16,9 +18,7 @@ from covopt.cli import (
 from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.invocation import command_line
 from covopt.cli.status import EXPLANATION, Status
-from covopt.core.errors import InputError, NoSolutionError, SolverError, VerificationError
 from covopt.core.parameters import headline
-from covopt.core.phrases import printable
 from covopt.core.plugins import load_plugin
 
 # Each module has run(arguments) -> Status, and parses its own arguments.

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from covopt import theory
+from covopt._utils.phrases import counted
 from covopt.cli.status import Status
-from covopt.core.phrases import counted
 
 
 def run(arguments: Sequence[str]) -> Status:

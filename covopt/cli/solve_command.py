@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from covopt._utils.errors import InputError, UncertifiedWarning
+from covopt._utils.phrases import listing
 from covopt.cli.early_failure import clearing_on_failure
 from covopt.cli.invocation import command_line
 from covopt.cli.options import Section
 from covopt.cli.status import EXPLANATION, Status
 from covopt.core import registry
-from covopt.core.errors import InputError, UncertifiedWarning
 from covopt.core.parameters import formula, parameters_of
-from covopt.core.phrases import listing
 from covopt.core.result import Result
 from covopt.io.folder import adopt, clear
 from covopt.io.jobs import Job, build_job, read_job

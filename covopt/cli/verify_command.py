@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from covopt._utils.errors import InputError
 from covopt.cli.status import EXPLANATION, Status
-from covopt.core.errors import InputError
 from covopt.core.plugins import load_plugin
 from covopt.core.problem import Estimator
 from covopt.core.summary import aligned, describe, objective_in_brief, sample_in_brief

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Vector
+from covopt._utils.phrases import counted, printable
 from covopt.comparison.trial import Outcome, Trial
-from covopt.core.arrays import Vector
-from covopt.core.phrases import counted, printable
 from covopt.report.plots.canvas import (
     MUTED,
     Axes,

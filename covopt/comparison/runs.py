@@ -7,10 +7,10 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from covopt._utils.errors import InputError
 from covopt.comparison.results import Comparison, Place
 from covopt.comparison.trial import Outcome, Task, Trial, run_trial
 from covopt.core import registry
-from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
 from covopt.core.problem import Estimator
 from covopt.core.solver import Solver

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from covopt._utils.phrases import printable
 from covopt.comparison.trial import Trial
-from covopt.core.phrases import printable
 
 
 def _number(value: float | None, form: str) -> str:

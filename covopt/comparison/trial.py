@@ -12,7 +12,7 @@ from math import nan
 from pathlib import Path
 from typing import NamedTuple
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
 from covopt.core.parcel import Parcel
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator

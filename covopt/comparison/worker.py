@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO
 
+from covopt._utils.errors import DeclinedError, InputError, NoSolutionError, SolverError
+from covopt._utils.stopwatch import stopwatch
 from covopt.comparison.memory import volunteer_for_eviction, watch_memory
 from covopt.comparison.trial import Files, Outcome, Task, Trial
 from covopt.core import registry
-from covopt.core.errors import DeclinedError, InputError, NoSolutionError, SolverError
 from covopt.core.result import Result
-from covopt.core.stopwatch import stopwatch
 from covopt.workflows.solve import budget_for, solve_within
 
 _START_UP_SECONDS = 120.0

@@ -10,11 +10,11 @@ pytest:
 
 from collections.abc import Iterable
 
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import counted
 from covopt.conformance.check import Check, require
 from covopt.conformance.pilots import PilotCase, pilot_checks
 from covopt.conformance.problems import ALL_CONIC, LINEAR, Case, minimum, problem_checks
-from covopt.core.errors import InputError
-from covopt.core.phrases import counted
 
 __all__ = ["ALL_CONIC", "LINEAR", "Case", "Check", "PilotCase", "checks", "minimum", "run"]
 

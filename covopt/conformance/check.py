@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from covopt.core.errors import UncertifiedWarning
+from covopt._utils.errors import UncertifiedWarning
 
 
 class Check(NamedTuple):

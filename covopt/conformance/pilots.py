@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, largest
+from covopt._utils.errors import InputError
 from covopt.conformance.check import Check, require
-from covopt.core.arrays import Matrix, largest
-from covopt.core.errors import InputError
 from covopt.core.pilot import Pilot
 from covopt.core.table import Table
 

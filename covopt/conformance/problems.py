@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import DeclinedError, InputError
+from covopt._utils.phrases import counted
+from covopt.certification.judging import certify
 from covopt.conformance.check import Check, require
 from covopt.core import registry
-from covopt.core.arrays import Matrix
-from covopt.core.certificate import certify
-from covopt.core.errors import DeclinedError, InputError
-from covopt.core.phrases import counted
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.result import Result

@@ -1,30 +1,18 @@
 """Constraints and penalties that users add to a problem, written in their own units."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
-import numpy as np
-import scipy
-
-from covopt.core.arrays import Matrix
-from covopt.core.balancing import Probed, balanced, balanced_constraint
-from covopt.core.carrying import Kept, implied_limits
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 from covopt.core.declaration import (
-    MIRRORED,
-    Declaration,
     Expression,
-    Variable,
-    as_list,
-    require_convex,
-    require_solvable,
 )
-from covopt.core.errors import InputError
-from covopt.core.expressions import value_of
-from covopt.core.instance import Instance, Target
+from covopt.core.instance import Target
 from covopt.core.parameters import Checked
-from covopt.core.phrases import choices_for
 from covopt.core.table import Labels
 
 
@@ -66,103 +54,10 @@ class Penalty:
 Addition: TypeAlias = Callable[[Expression], Any] | Rule | Penalty
 
 
-def extended(
-    declaration: Declaration,
-    additions: Mapping[str, Addition],
-    instance: Instance,
-    target: Target,
-    kept: Kept,
-) -> Declaration:
-    """The declaration with the additions, each brought to unit scale."""
-    import cvxpy as cp
-
-    if not additions:
-        return declaration
-    variable, units = declaration.variable, instance.units
-    scale = np.broadcast_to(units.solution, variable.shape)
-    matrix = cp.multiply(scale, variable)
-    probed = Probed(variable, units.entry_sizes())
-    typical = scale * probed.sizes
-    unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), typical)
-    penalties, constraints, weights = [], dict(declaration.constraints), {}
-    for name, addition in additions.items():
-        if isinstance(addition, Penalty):
-            term = _checked_penalty(name, addition.function(matrix))
-            penalties.append(balanced(term, probed) / units.objective)
-            continue
-        if name in constraints:
-            raise InputError(f"The problem already has a constraint named {name!r}.")
-        for title, written in _carried(name, addition, unknown, variable, kept).items():
-            pairs = [balanced_constraint(member, probed) for member in as_list(written)]
-            members, weights[title] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-            constraints[title] = members if isinstance(written, list | tuple) else members[0]
-    return Declaration(variable, sum(penalties, declaration.objective), constraints, weights)
-
-
-def penalty_value(additions: Mapping[str, Addition], instance: Instance, solution: Matrix) -> float:
-    """What the added penalties contribute to the well-scaled objective."""
-    penalties = [added for added in additions.values() if isinstance(added, Penalty)]
-    if not penalties:
-        return 0.0
-    import cvxpy as cp
-
-    matrix = cp.Constant(solution * instance.units.solution)
-    total = sum(value_of(cp.sum(added.function(matrix)), {}).item() for added in penalties)
-    return total / instance.units.objective if np.isfinite(total) else np.inf
-
-
-def _carried(
-    name: str,
-    addition: Rule | Callable[[Expression], Any],
-    unknown: Unknown,
-    variable: Variable,
-    kept: Kept,
-) -> dict[str, Any]:
-    """The constraints on the solution, by name, that make the addition hold on the estimate."""
-    written = _written(name, addition, unknown)
-    if kept == "all":
-        return {name: written}
-    mirrored = implied_limits(name, as_list(written), variable, kept)
-    # The ready-made constraints already speak of both triangles.
-    if mirrored is None and kept == "average" and not isinstance(addition, Rule):
-        average = (unknown.matrix + unknown.matrix.T) / 2
-        written = _written(name, addition, replace(unknown, matrix=average))
-    return {name: written} | ({name + MIRRORED: mirrored} if mirrored else {})
-
-
-def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: Unknown) -> Any:
-    import cvxpy as cp
-
-    try:
-        written = addition.on(unknown) if isinstance(addition, Rule) else addition(unknown.matrix)
-    except InputError as error:
-        raise InputError(f"The constraint {name!r}: {error}") from error
-    for member in as_list(written):
-        if not isinstance(member, cp.Constraint):
-            raise InputError(
-                f"The function for {name!r} must return a cvxpy constraint or a list of them, "
-                f"not {type(member).__name__}."
-            )
-        require_convex(member, name)
-        if not all(map(_is_finite, member.constants())):
-            raise InputError(
-                f"The constraint {name!r} holds infinity or NaN. To bound only some entries, "
-                "select them, as in X[mask] <= limits[mask]."
-            )
-    return written
-
-
-def _is_finite(constant: Expression) -> bool:
-    value = constant.value
-    return bool(np.isfinite(value.data if scipy.sparse.issparse(value) else value).all())
-
-
-def _checked_penalty(name: str, term: Any) -> Expression:
-    import cvxpy as cp
-
-    if not (isinstance(term, cp.Expression) and term.is_scalar() and len(term.variables()) <= 1):
-        raise InputError(f"The penalty {name!r} must be a scalar cvxpy expression of the matrix.")
-    require_solvable(term, f"The penalty {name!r}")
-    if not term.is_convex():
-        raise InputError(f"The penalty {name!r} is not convex by cvxpy's rules (DCP).")
-    return cp.sum(term)
+# What the step from the solution to the estimate keeps.
+#   "all"      there is no such step
+#   "average"  the mean of the solution and its transpose
+#   "limits"   limits on both entries of a pair; for anything else, the estimate is checked
+#   "signs"    the signs and zeros that both entries of a pair share
+#   "bands"    zeros that run from some row of a triangular factor to its last
+Kept: TypeAlias = Literal["all", "average", "limits", "signs", "bands"]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Array, is_one
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Array, is_one
+from covopt._utils.errors import InputError
 
 # cvxpy is slow to import and a native solve never needs it, so its types are not named here.
 Variable: TypeAlias = Any

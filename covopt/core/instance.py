@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Array, Matrix, Vector, largest
+from covopt._utils.arrays import EPS, Array, Matrix, Vector, largest
 from covopt.core.pilot import Pilot
 
 Target: TypeAlias = Literal["covariance", "precision"]

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Mask, Matrix, Vector
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Indices, Mask, Matrix, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named, counted
 from covopt.core.instance import Target
 from covopt.core.parameters import require_count
-from covopt.core.phrases import columns_named, counted
 from covopt.core.table import DefaultIndex, Labels, is_lookup, order_of, row_labels
 
 

@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.errors import InputError
-from covopt.core.phrases import listing
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core.pilot import checked_symmetric
 from covopt.core.table import (
     Labels,

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, Vector, symmetric_part
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named, listing
+from covopt._utils.arrays import Mask, Matrix, Vector, symmetric_part
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named, listing
 from covopt.core.table import Labels, Table, as_square, checked_labels
 
 _ROUNDING = 1e-6

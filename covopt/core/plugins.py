@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
 
 loaded_files: set[Path] = set()
 

@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Matrix, Vector, is_one
+from covopt._utils.errors import InputError
 from covopt.core import registry
-from covopt.core.additions import Addition, Penalty, Rule, extended, penalty_value
-from covopt.core.arrays import Array, Matrix, Vector, is_one
-from covopt.core.carrying import Kept
-from covopt.core.conic import ConicForm
-from covopt.core.curvature import Curvature
+from covopt.core.additions import Addition, Kept, Penalty, Rule
 from covopt.core.declaration import Declaration, Expression
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, correlation_scale, deviations_of
 from covopt.core.parameters import Checked, arguments_of
 from covopt.core.pilot import Pilot
-from covopt.core.pricing import NO_TILT, Tilt
+from covopt.core.tilt import NO_TILT, Tilt
 
 if TYPE_CHECKING:
+    from covopt.certification.curvature import Curvature
     from covopt.core.certificate import Certificate
     from covopt.core.result import Result
+    from covopt.modeling.conic import ConicForm
 
 Data = TypeVar("Data", bound=Instance)
 
@@ -42,7 +41,7 @@ class Point:
 
     solution: Matrix
     duals: Mapping[str, Any] = field(default_factory=dict)
-    conic: ConicForm | None = None
+    conic: "ConicForm | None" = None
     tilt: Tilt = NO_TILT
     hints: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
@@ -162,6 +161,8 @@ class Problem(Estimator, ABC, Generic[Data]):
 
     def declaration(self, instance: Data) -> Declaration:
         """`declare` with the user's constraints and penalties."""
+        from covopt.modeling.additions import extended
+
         return extended(
             self.declare(instance),
             self.constraints,
@@ -170,7 +171,9 @@ class Problem(Estimator, ABC, Generic[Data]):
             self.kept_constraints,
         )
 
-    def conic_form(self, instance: Data) -> ConicForm:
+    def conic_form(self, instance: Data) -> "ConicForm":
+        from covopt.modeling.conic import ConicForm
+
         return ConicForm(self.declaration(instance), self.expansion_point(instance))
 
     def expansion_point(self, instance: Data) -> Matrix | None:
@@ -231,7 +234,7 @@ class BoundedProblem(Problem[Data]):
     def lower_bound(self, instance: Data, point: Point) -> float:
         """A bound on the optimum that holds for any point, however wrong its multipliers."""
 
-    def curvature(self, instance: Data, point: Point) -> Curvature | None:
+    def curvature(self, instance: Data, point: Point) -> "Curvature | None":
         """How the objective curves, if it is strongly convex. The certificate then bounds entries."""
         return None
 
@@ -262,6 +265,8 @@ class SmoothProblem(BoundedProblem[Data]):
 
     def full_objective(self, instance: Data, solution: Matrix) -> float:
         """The objective with the user's penalties."""
+        from covopt.modeling.additions import penalty_value
+
         added = penalty_value(self.constraints, instance, solution)
         return self.objective(instance, solution) + added
 

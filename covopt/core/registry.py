@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
-from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 
 ENTRY_POINT_GROUP = "covopt.plugins"
 

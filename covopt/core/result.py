@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, is_positive_definite, symmetric_part
-from covopt.core.certificate import Certificate, certify, proved_pattern
+from covopt._utils.arrays import Mask, Matrix, is_positive_definite, symmetric_part
+from covopt._utils.errors import InputError
+from covopt._utils.files import File
+from covopt.core.certificate import Certificate
 from covopt.core.effects import Effect
-from covopt.core.errors import InputError
-from covopt.core.files import File
 from covopt.core.instance import Instance, Target
 from covopt.core.network import Edge, Network
 from covopt.core.pilot import Pilot
@@ -111,6 +111,8 @@ class Result:
 
     @cached_property
     def _undecided(self) -> Mask | None:
+        from covopt.certification.judging import proved_pattern
+
         if (pattern := proved_pattern(*self.scaled, self.certificate)) is None:
             return None
         return np.triu(~np.where(self.estimate == 0, pattern.zero, pattern.nonzero), 1)
@@ -170,6 +172,8 @@ class Result:
 
     def certify(self, solution: Any) -> Certificate:
         """Judge another solution of the same problem, such as another tool's, by this bound."""
+        from covopt.certification.judging import certify
+
         problem, instance, point = self.scaled
         square = as_square(solution, "The solution")
         order = order_of(square.labels, self.labels, "The solution")

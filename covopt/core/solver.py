@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from covopt.core.arrays import Array
-from covopt.core.conic import ConicForm
+from covopt._utils.arrays import Array
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
+
+if TYPE_CHECKING:
+    from covopt.modeling.conic import ConicForm
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Attempt:
     status: str
     iterations: int = 0
     ray: Array | None = None
-    unsolved: ConicForm | None = None
+    unsolved: "ConicForm | None" = None
     resume: Callable[[], "Attempt"] | None = None
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from covopt._utils.phrases import counted, listing, printable
 from covopt.core.additions import Penalty
 from covopt.core.certificate import Certificate
-from covopt.core.phrases import counted, listing, printable
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named, listing
+from covopt._utils.arrays import Array, Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named, listing
 
 Labels: TypeAlias = tuple[Hashable, ...]
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     EPS,
     Matrix,
     Vector,
@@ -18,13 +18,13 @@ from covopt.core.arrays import (
     semidefinite,
     shifted,
 )
-from covopt.core.curvature import Minimiser, SquaredDistance
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import Minimiser, SquaredDistance
 from covopt.core.instance import Instance, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
-from covopt.core.priced import Floor
 from covopt.core.problem import BoundedProblem, Point
+from covopt.modeling.priced import Floor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Array
+from covopt._utils.arrays import Array
 
 Concave: TypeAlias = Literal["scad", "mcp"]
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Indices, Mask, Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named
 from covopt.io.readers import Dialect, read_grid
 
 __all__ = ["Cells", "Dialect", "names", "read_cells"]

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from covopt.core.errors import InputError
-from covopt.core.files import replacing
+from covopt._utils.errors import InputError
+from covopt._utils.files import replacing
 from covopt.io.output_names import CERTIFICATE, COMPARISON, EXTRA_FILES
 from covopt.io.unlisted import recognised_files
 

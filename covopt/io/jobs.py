@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for, listing
 from covopt.core import registry
-from covopt.core.errors import InputError
 from covopt.core.parameters import REQUIRED, Parameter, parameters_of
-from covopt.core.phrases import choices_for, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.table import Table

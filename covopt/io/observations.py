@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named, counted
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named, counted
 from covopt.core.table import Table, checked_labels
 from covopt.io.cells import Cells, names
 from covopt.io.selection import Selection, positions_of

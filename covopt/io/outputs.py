@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.errors import InputError
-from covopt.core.files import replacing
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.files import replacing
 from covopt.core.plugins import loaded_files
 from covopt.core.result import Result
 from covopt.core.summary import Tabular, brief

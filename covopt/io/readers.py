@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for, listing
 from covopt.core.parameters import require_count
-from covopt.core.phrases import choices_for, listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 from covopt.io.cells import names
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for, columns_named
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for, columns_named
 from covopt.core.table import Table, as_square, as_table
 from covopt.io.cells import Cells, Dialect, read_cells
 from covopt.io.observations import table_from

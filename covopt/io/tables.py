@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import counted, listing
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import counted, listing
 from covopt.core.table import Table, checked_labels, frame_of
 from covopt.io.cells import Cells, names
 from covopt.io.selection import Selection, positions_of

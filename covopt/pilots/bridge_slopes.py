@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array, Indices, Matrix, Vector
+from covopt._utils.arrays import Array, Indices, Matrix, Vector
 from covopt.pilots.column_types import Margin
 
 _ROOT2 = np.sqrt(2.0)

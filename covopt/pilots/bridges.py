@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.threads import map_blocks
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt._utils.threads import map_blocks
 from covopt.pilots.bridge_slopes import Slopes, steps_of
 from covopt.pilots.column_types import Margin
 

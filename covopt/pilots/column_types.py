@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Vector
-from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for, columns_named, printable
+from covopt._utils.arrays import Indices, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for, columns_named, printable
 from covopt.core.table import Labels
 
 Types: TypeAlias = Mapping[Any, str] | Sequence[str] | str | None

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix
-from covopt.core.phrases import listing
+from covopt._utils.arrays import Mask, Matrix
+from covopt._utils.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.table import Labels
 from covopt.pilots.bridges import LIMIT, latent_correlation

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.threads import map_blocks
 from covopt.core.pilot import Pilot
-from covopt.core.threads import map_blocks
 from covopt.pilots.observations import Missing, observations, pilot
 from covopt.pilots.self_tuning import checked_strength, huber_centred, robust_pilot
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.pilots.observations import Missing, MissingOrPairwise, observations, pilot
 from covopt.pilots.pairs import correlation_from, pair_counts, paired_pilot, shared_moments

@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from covopt._utils.errors import InputError
+from covopt._utils.memory import require_memory
+from covopt._utils.phrases import columns_named, counted, listing
 from covopt.core import registry
-from covopt.core.errors import InputError
-from covopt.core.memory import require_memory
 from covopt.core.parameters import parameters_of
-from covopt.core.phrases import columns_named, counted, listing
 from covopt.core.pilot import Pilot, asymmetry
 from covopt.core.table import Table, as_table
 

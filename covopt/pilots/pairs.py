@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Matrix, floor_deficit, symmetric_part
-from covopt.core.errors import InputError
-from covopt.core.phrases import counted, listing
+from covopt._utils.arrays import Indices, Mask, Matrix, floor_deficit, symmetric_part
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.table import Labels, Table
 

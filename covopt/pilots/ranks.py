@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Mask, Matrix
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Indices, Mask, Matrix
+from covopt._utils.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.table import Labels, Table
 from covopt.pilots.observations import MissingOrPairwise, observations, pilot

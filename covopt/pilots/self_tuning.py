@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.table import Table
 

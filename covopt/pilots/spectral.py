@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, symmetric_part
+from covopt._utils.arrays import Matrix, symmetric_part
 from covopt.core.pilot import Pilot
 from covopt.pilots.observations import Missing, observations, pilot
 from covopt.pilots.self_tuning import checked_strength, huber_centred, robust_pilot

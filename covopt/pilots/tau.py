@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix
-from covopt.core.threads import map_blocks
+from covopt._utils.arrays import Indices, Matrix
+from covopt._utils.threads import map_blocks
 
 if TYPE_CHECKING:
     from covopt.pilots.kernels.concordance import Ranking

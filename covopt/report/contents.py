@@ -4,13 +4,13 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from covopt._utils.phrases import listing
+from covopt._utils.versions import versions
 from covopt.core import registry
 from covopt.core.calls import method_of
 from covopt.core.parameters import formula, headline, parameters_of
-from covopt.core.phrases import listing
 from covopt.core.result import Result
 from covopt.core.summary import brief, sample_in_brief
-from covopt.core.versions import versions
 from covopt.report import plots, tables, verdict
 from covopt.report.document import (
     Block,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
-from covopt.core.phrases import printable
+from covopt._utils.phrases import printable
 
 
 @dataclass(frozen=True)

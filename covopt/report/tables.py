@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.errors import InputError, SolverError
+from covopt._utils.phrases import counted
 from covopt.core.effects import Effect
-from covopt.core.errors import InputError, SolverError
-from covopt.core.phrases import counted
 from covopt.core.result import Result
 from covopt.core.summary import Tabular, brief, describe, overview
 from covopt.report.document import Grid

@@ -3,8 +3,8 @@
 from pathlib import Path
 from types import ModuleType
 
-from covopt.core.errors import InputError
-from covopt.core.files import File, replacing
+from covopt._utils.errors import InputError
+from covopt._utils.files import File, replacing
 from covopt.core.result import Result
 from covopt.report import as_html, as_latex, as_markdown
 from covopt.report.contents import document

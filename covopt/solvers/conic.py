@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Matrix
+from covopt._utils.errors import ConeError
+from covopt._utils.memory import fits, shortage
+from covopt._utils.stopwatch import charge, phase
+from covopt.certification.judging import has_closed_form
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix
-from covopt.core.certificate import has_closed_form
-from covopt.core.conic import ConicForm
-from covopt.core.errors import ConeError
 from covopt.core.instance import Instance, power_of_two
-from covopt.core.memory import fits, shortage
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.core.stopwatch import charge, phase
+from covopt.modeling.conic import ConicForm
 from covopt.solvers.footprint import Footprint, footprint
 from covopt.solvers.sequential import minimise_by_models
 from covopt.solvers.template import Template, take_solution

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.conic import ConicForm
 from covopt.core.declaration import Expression
+from covopt.modeling.conic import ConicForm
 
 
 class Footprint(NamedTuple):

@@ -5,21 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Matrix, Vector, largest
-from covopt.core.cones import (
+from covopt._utils.arrays import Indices, Matrix, Vector, largest
+from covopt.certification.rays import farkas_ray
+from covopt.certification.residuals import kkt_error, objective_unit
+from covopt.core.instance import Instance
+from covopt.core.problem import Problem
+from covopt.core.solver import Budget
+from covopt.modeling.cones import (
     ExponentialCone,
     NonnegativeCone,
     SecondOrderCone,
     SemidefiniteCone,
     ZeroCone,
 )
-from covopt.core.conic import ConicForm
-from covopt.core.instance import Instance
-from covopt.core.problem import Problem
-from covopt.core.rays import farkas_ray
-from covopt.core.residuals import kkt_error, objective_unit
-from covopt.core.solver import Budget
-from covopt.core.standard_form import StandardForm
+from covopt.modeling.conic import ConicForm
+from covopt.modeling.standard_form import StandardForm
 from covopt.solvers.conic import ConicSolver
 from covopt.solvers.footprint import footprint
 from covopt.solvers.native.path_following import Program, iterates

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector, largest
-from covopt.core.certificate import certify, has_closed_form
-from covopt.core.errors import InputError, NoSolutionError
+from covopt._utils.arrays import Matrix, Vector, largest
+from covopt._utils.errors import InputError, NoSolutionError
+from covopt.certification.judging import certify, has_closed_form
 from covopt.core.parameters import entrywise
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget

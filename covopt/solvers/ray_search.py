@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Vector
-from covopt.core.cones import (
+from covopt._utils.arrays import Vector
+from covopt.modeling.cones import (
     ExponentialCone,
     NonnegativeCone,
     PowerCone,
@@ -14,7 +14,7 @@ from covopt.core.cones import (
     ZeroCone,
     smat,
 )
-from covopt.core.standard_form import Block, StandardForm
+from covopt.modeling.standard_form import Block, StandardForm
 
 
 def descent_guess(form: StandardForm, seconds: float) -> Vector:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covopt._utils.errors import DeclinedError, InputError
+from covopt._utils.phrases import choices_for
 from covopt.core import registry
-from covopt.core.conic import ConicForm
-from covopt.core.errors import DeclinedError, InputError
 from covopt.core.instance import Instance
-from covopt.core.phrases import choices_for
 from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Solver
+from covopt.modeling.conic import ConicForm
 from covopt.solvers.conic import BriefScs, Clarabel, Highs, Scs, first_form, installed, too_large
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
 from covopt.solvers.footprint import footprint

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt._utils.arrays import Matrix
 from covopt.core.instance import Instance
 from covopt.core.problem import SmoothProblem
 from covopt.core.solver import Attempt, Budget

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.certificate import certify
+from covopt.certification.judging import certify
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Point
 from covopt.core.solver import Attempt, Budget

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array, largest
+from covopt._utils.arrays import Array, largest
 
 
 class _Outline(NamedTuple):

@@ -4,8 +4,8 @@ from typing import NoReturn
 
 import numpy as np
 
+from covopt._utils.errors import InputError, VerificationError
 from covopt.core.calls import method_of
-from covopt.core.errors import InputError, VerificationError
 from covopt.core.pilot import Pilot
 from covopt.core.result import Result
 from covopt.core.table import Labels, Table, is_unlabelled

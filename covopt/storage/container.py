@@ -10,9 +10,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from covopt.core.errors import InputError
-from covopt.core.files import File, replacing
-from covopt.core.memory import require_memory
+from covopt._utils.errors import InputError
+from covopt._utils.files import File, replacing
+from covopt._utils.memory import require_memory
 
 FORMAT, VERSION = "covopt-result", 1
 

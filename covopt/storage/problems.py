@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from covopt._utils.errors import InputError
 from covopt.core import registry
 from covopt.core.additions import Addition, Penalty, Rule
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target
 from covopt.core.parameters import arguments_of, parameters_of
 from covopt.core.problem import Estimator, Problem

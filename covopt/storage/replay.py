@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.certificate import Certificate, certify, proved_pattern
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import NoSolutionError, VerificationError
+from covopt.certification.judging import certify, proved_pattern
+from covopt.core.certificate import Certificate
 from covopt.core.declaration import scaled_dual
-from covopt.core.errors import NoSolutionError, VerificationError
 from covopt.core.instance import Instance
 from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Point, Problem, SmoothProblem, StagedProblem

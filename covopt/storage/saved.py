@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from covopt._utils.errors import InputError, UnheldConstraintError, VerificationError
+from covopt._utils.files import File
+from covopt._utils.versions import versions
 from covopt.core.certificate import Certificate
-from covopt.core.errors import InputError, UnheldConstraintError, VerificationError
-from covopt.core.files import File
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
-from covopt.core.versions import versions
 from covopt.storage import container
 from covopt.storage.consistency import require_consistent
 from covopt.storage.problems import CannotRecomputeError, require_whole

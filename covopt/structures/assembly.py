@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Mask, Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import listing
+from covopt._utils.arrays import Mask, Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core.table import (
     DefaultIndex,
     Labels,

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import scipy
 
+from covopt._utils.arrays import Indices, Mask, Matrix, Vector
 from covopt.core import registry
-from covopt.core.arrays import Indices, Mask, Matrix, Vector
 from covopt.core.pilot import checked_symmetric
 from covopt.core.table import Labels, Positions, as_square
 from covopt.structures.patterns import checked_dimension

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Indices
-from covopt.core.errors import InputError
-from covopt.core.phrases import listing
+from covopt._utils.arrays import Indices
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core.table import Labels, checked_labels, is_unlabelled, order_of, row_labels
 
 

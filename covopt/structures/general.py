@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix
-from covopt.core.errors import InputError
-from covopt.core.phrases import choices_for
 from covopt.core.pilot import checked_symmetric
 from covopt.core.table import Table, as_numbers, as_square, is_unlabelled
 from covopt.structures.assembly import assembled

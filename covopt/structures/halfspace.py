@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Vector
+from covopt._utils.arrays import Vector
 from covopt.structures.likelihood import CEILING, g, g_conjugate
 
 _FIRST_MULTIPLIERS = np.append(0.0, 2.0 ** np.arange(-12, 6.1, 0.5))

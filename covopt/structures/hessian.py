@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Mask, Matrix, Vector, semidefinite_solver, shifted
+from covopt._utils.arrays import Mask, Matrix, Vector, semidefinite_solver, shifted
 from covopt.structures.projection import Projection
 
 _MOST_PRODUCTS = 1000

@@ -9,7 +9,7 @@ g is convex exactly on (0, 2], which is the region Δ2S = {0 ≺ Σ ⪯ 2S}.
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector
+from covopt._utils.arrays import Array, Matrix, Vector
 
 CEILING = 2.0
 

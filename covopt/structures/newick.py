@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from covopt.core.arrays import Mask
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Mask
+from covopt._utils.errors import InputError
 
 MOST_CHARACTERS = 5_000_000
 # One p × p matrix then takes 3.2 GB. No tree without single children is deeper than this, either.

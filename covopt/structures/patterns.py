@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
+from covopt._utils.arrays import Indices, Matrix, symmetric_part
+from covopt._utils.errors import InputError
 from covopt.core import registry
-from covopt.core.arrays import Indices, Matrix, symmetric_part
-from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
 from covopt.core.table import Labels, Positions, order_of
 from covopt.structures.structure import SparseStructure, Structure

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, Vector
+from covopt._utils.arrays import Mask, Matrix, Vector
 from covopt.structures.structure import Structure
 
 # A non-negative parameter is zero if it moves Σ by less than this, on Σ's correlation scale.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, Vector, is_positive_definite
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Matrix, Vector, is_positive_definite
+from covopt._utils.errors import InputError
 from covopt.core.parameters import entrywise
 from covopt.core.pilot import Pilot
 from covopt.structures.likelihood import CEILING

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Mask, Matrix, Vector, symmetric_part
+from covopt._utils.arrays import Indices, Mask, Matrix, Vector, symmetric_part
 from covopt.core.registry import Call
 from covopt.core.table import Labels, Positions, order_of
 

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, Vector, inner, is_positive_definite, symmetric_part
+from covopt._utils.arrays import Matrix, Vector, inner, is_positive_definite, symmetric_part
 from covopt.structures.hessian import Hessian, IndefiniteError, never
 from covopt.structures.likelihood import CEILING
 from covopt.structures.projection import Projection

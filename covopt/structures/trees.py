@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named, listing
 from covopt.core import registry
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named, listing
 from covopt.core.registry import Call
 from covopt.core.table import Labels, is_unlabelled
 from covopt.structures.newick import MOST_CHARACTERS, Topology, parse, write

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Mask, Matrix, Vector, inner, symmetric_part
-from covopt.core.pricing import NO_TILT, Tilt
+from covopt._utils.arrays import Mask, Matrix, Vector, inner, symmetric_part
+from covopt.core.tilt import NO_TILT, Tilt
 from covopt.structures.halfspace import HalfSpace
 from covopt.structures.hessian import Hessian, never
 from covopt.structures.projection import Projection

@@ -5,7 +5,7 @@ from math import exp, log, sqrt
 import numpy as np
 import scipy
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
 from covopt.core.parameters import require_count
 
 

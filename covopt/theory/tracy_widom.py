@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Vector
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Vector
+from covopt._utils.errors import InputError
 from covopt.core.table import as_numbers
 
 # Beyond these, F₁ is within 1e-21 of 0 or 1.

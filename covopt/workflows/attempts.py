@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_one
-from covopt.core.certificate import Certificate, certify, proved_pattern
-from covopt.core.errors import DeclinedError, SolverError
+from covopt._utils.arrays import Matrix, is_one
+from covopt._utils.errors import DeclinedError, SolverError
+from covopt._utils.stopwatch import phase
+from covopt.certification.judging import certify, proved_pattern
+from covopt.core.certificate import Certificate
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
 from covopt.core.solver import Attempt, Budget, Solver
-from covopt.core.stopwatch import phase
 from covopt.solvers.selection import Choice, plan
 from covopt.workflows.diagnosis import raise_if_unsolvable
 

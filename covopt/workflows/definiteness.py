@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, log_determinant
-from covopt.core.errors import InputError, UnheldConstraintError
+from covopt._utils.arrays import Matrix, log_determinant
+from covopt._utils.errors import InputError, UnheldConstraintError
+from covopt._utils.phrases import choices_for, columns_named, counted, listing
 from covopt.core.instance import Target
-from covopt.core.phrases import choices_for, columns_named, counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Problem
 from covopt.core.result import Result, Run

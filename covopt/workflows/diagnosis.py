@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Array
-from covopt.core.conic import ConicForm
-from covopt.core.errors import NoSolutionError
+from covopt._utils.arrays import Array
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import listing
+from covopt.certification.rays import farkas_ray, is_descent_ray
 from covopt.core.instance import Instance
-from covopt.core.phrases import listing
 from covopt.core.problem import BoundedProblem, Problem, SmoothProblem
-from covopt.core.rays import farkas_ray, is_descent_ray
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.modeling.conic import ConicForm
 from covopt.solvers.conic import Clarabel
 from covopt.solvers.dispatch import NativeSolver, algorithm_for
 from covopt.solvers.ray_search import descent_guess

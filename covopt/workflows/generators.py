@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, least_eigenvalue, shifted, symmetric_part
+from covopt._utils.arrays import Matrix, least_eigenvalue, shifted, symmetric_part
 from covopt.core.registry import Registry
 from covopt.workflows.simulate import gaussian
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, largest, least_eigenvalue, shifted, symmetric_part
-from covopt.core.balancing import Probed, balanced_constraint
-from covopt.core.certificate import declaration_of
+from covopt._utils.arrays import Matrix, largest, least_eigenvalue, shifted, symmetric_part
+from covopt._utils.errors import UnheldConstraintError
+from covopt._utils.phrases import listing
+from covopt.certification.judging import declaration_of
 from covopt.core.declaration import Constraint, Declaration, Variable
-from covopt.core.errors import UnheldConstraintError
-from covopt.core.expressions import dense
 from covopt.core.instance import deviations_of
-from covopt.core.phrases import listing
 from covopt.core.result import Scaled
-from covopt.core.violations import Assignment, violation, violation_at
+from covopt.modeling.balancing import Probed, balanced_constraint
+from covopt.modeling.expressions import dense
+from covopt.modeling.violations import Assignment, violation, violation_at
 
 
 def broken_additions(scaled: Scaled, estimate: Matrix, tol: float) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, inner, semidefinite, times_sparse
+from covopt._utils.arrays import Matrix, inner, semidefinite, times_sparse
 from covopt.core.instance import Target
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator

@@ -6,18 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.carrying import refuse
-from covopt.core.certificate import Certificate, has_closed_form
+from covopt._utils.arrays import Matrix
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import listing
+from covopt.certification.judging import has_closed_form
+from covopt.core.certificate import Certificate
 from covopt.core.declaration import MIRRORED, scaled_dual
-from covopt.core.effects import effects_of
-from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance
-from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, StagedProblem
 from covopt.core.result import Result, Run, Scaled
+from covopt.modeling.carrying import refuse
 from covopt.workflows.definiteness import definiteness_notes
+from covopt.workflows.effects import effects_of
 from covopt.workflows.holding import broken_additions, require_unbroken_by_scaling
 
 _UNEVEN = (

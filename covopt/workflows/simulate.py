@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, floor_deficit, is_positive_definite, largest
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Matrix, floor_deficit, is_positive_definite, largest
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for
 from covopt.core.parameters import require_count
-from covopt.core.phrases import choices_for
 from covopt.core.pilot import Pilot
 from covopt.core.table import as_square, order_of
 

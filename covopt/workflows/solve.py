@@ -8,13 +8,13 @@ from numbers import Real
 from typing import Any
 
 from covopt import pilots
-from covopt.core.errors import InputError, UncertifiedWarning
-from covopt.core.memory import require_memory
+from covopt._utils.errors import InputError, UncertifiedWarning
+from covopt._utils.memory import require_memory
+from covopt._utils.stopwatch import phase
 from covopt.core.pilot import Pilot, pairs_named
 from covopt.core.problem import Estimator, Problem, StagedProblem
 from covopt.core.result import Result, Run, Scaled
 from covopt.core.solver import Budget, Solver
-from covopt.core.stopwatch import phase
 from covopt.core.table import as_table
 from covopt.pilots.observations import refuse_matrix
 from covopt.workflows.attempts import best_answer

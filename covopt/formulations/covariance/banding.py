@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Indices, Matrix, Vector, inner
+from covopt._utils.errors import InputError
 from covopt.core import registry
-from covopt.core.arrays import Array, Indices, Matrix, Vector, inner
 from covopt.core.declaration import Expression, Variable
-from covopt.core.errors import InputError
 from covopt.core.parameters import require_count
 from covopt.core.pilot import Pilot
 from covopt.formulations.covariance.optional_floor import OptionalFloor, PatternInstance, lags

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt.certification.curvature import Minimiser
 from covopt.core import registry
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.curvature import Minimiser
 from covopt.core.declaration import Expression, Variable
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading

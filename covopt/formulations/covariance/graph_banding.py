@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import scipy
 
+from covopt._utils.arrays import EPS, Indices, Matrix, inner
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import Minimiser
 from covopt.core import registry
-from covopt.core.arrays import EPS, Indices, Matrix, inner
-from covopt.core.curvature import Minimiser
 from covopt.core.declaration import Expression, Variable
-from covopt.core.errors import InputError
 from covopt.core.parameters import entrywise, require_count
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Matrix, inner
-from covopt.core.curvature import Minimiser, SquaredDistance
+from covopt._utils.arrays import Mask, Matrix, inner
+from covopt.certification.curvature import Minimiser, SquaredDistance
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point

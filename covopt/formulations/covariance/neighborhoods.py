@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Indices, Matrix, inner, largest
+from covopt._utils.arrays import EPS, Indices, Matrix, inner, largest
 from covopt.core.declaration import Expression, Variable
 from covopt.formulations.covariance.effort import most_iterations
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Mask, Matrix
+from covopt._utils.arrays import EPS, Mask, Matrix
 from covopt.core.declaration import Expression
 from covopt.formulations.covariance.effort import most_iterations
 

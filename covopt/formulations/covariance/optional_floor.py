@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Indices,
     Mask,
     Matrix,
@@ -16,7 +16,7 @@ from covopt.core.arrays import (
     relative_asymmetry,
     relative_size,
 )
-from covopt.core.curvature import SquaredDistance
+from covopt.certification.curvature import SquaredDistance
 from covopt.core.declaration import Declaration, Expression, Variable
 from covopt.core.instance import Instance
 from covopt.core.parameters import require_nonnegative

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, inner, largest, soft_threshold
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import SquaredDistance
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, largest, soft_threshold
-from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.instance import correlation_scale, given_scale
 from covopt.core.parameters import entrywise, require_nonnegative
 from covopt.core.pilot import Pilot

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.jit import kernel
+from covopt._utils.arrays import Matrix
+from covopt._utils.jit import kernel
 
 
 @kernel

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import Array, inner, soft_threshold
+from covopt._utils.arrays import Array, inner, soft_threshold
+from covopt._utils.errors import DeclinedError
 from covopt.core.declaration import Expression
-from covopt.core.errors import DeclinedError
 from covopt.formulations.penalties import FLAT_FROM, Concave, slope
 
 RuleName: TypeAlias = Literal["soft", "hard", "scad", "mcp", "adaptive-lasso"]

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, inner, relative_asymmetry
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import Minimiser, SquaredDistance
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, relative_asymmetry
-from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance
 from covopt.core.parameters import entrywise, require_nonnegative
 from covopt.core.pilot import Pilot

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Matrix,
     floor_deficit,
     inner,
@@ -17,9 +16,10 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
-from covopt.core.carrying import Kept
+from covopt._utils.errors import NoSolutionError
+from covopt.core import registry
+from covopt.core.additions import Kept
 from covopt.core.declaration import Declaration
-from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot

@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, largest
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Array, Matrix, largest
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core.instance import Instance, Units, power_of_two
-from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
-from covopt.core.pricing import NO_TILT, Tilt
 from covopt.core.problem import Estimator, SmoothProblem
 from covopt.core.table import is_unlabelled
+from covopt.core.tilt import NO_TILT, Tilt
 from covopt.formulations.likelihood.definite import is_definite, noise_floor
 from covopt.formulations.likelihood.means import Mean, free_mean
 from covopt.structures import Structure, likelihood

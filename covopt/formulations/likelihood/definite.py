@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, rounding_level
-from covopt.core.errors import NoSolutionError
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Matrix, is_positive_definite, rounding_level
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import columns_named
 from covopt.core.pilot import Pilot
 
 

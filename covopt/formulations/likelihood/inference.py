@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 
 from covopt import theory
-from covopt.core.arrays import Mask, Matrix, Vector, semidefinite_solver
-from covopt.core.errors import InputError
-from covopt.core.phrases import counted
+from covopt._utils.arrays import Mask, Matrix, Vector, semidefinite_solver
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import counted
 from covopt.core.problem import Reading
 from covopt.core.summary import Tabular
 from covopt.formulations.likelihood.base import LikelihoodInstance

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, inner, is_positive_definite, relative_size, symmetric_part
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import Minimiser, SquaredDistance
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, is_positive_definite, relative_size, symmetric_part
 from covopt.core.certificate import Certificate
-from covopt.core.curvature import Minimiser, SquaredDistance
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance, given_scale
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading

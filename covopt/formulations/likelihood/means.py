@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix, Vector, largest
-from covopt.core.errors import InputError
-from covopt.core.phrases import columns_named
+from covopt._utils.arrays import Indices, Matrix, Vector, largest
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.table import as_numbers, order_of
 from covopt.structures.factors import level_codes, named_columns

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Matrix, Vector
+from covopt._utils.errors import InputError, NoSolutionError
+from covopt._utils.phrases import columns_named, counted, listing
+from covopt.certification.residuals import residuals
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix, Vector
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.parameters import columnwise, require_count
-from covopt.core.phrases import columns_named, counted, listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
-from covopt.core.residuals import residuals
 from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
 from covopt.formulations.likelihood.definite import noise_floor
 from covopt.formulations.likelihood.inference import read_fit

@@ -5,12 +5,12 @@ from typing import cast
 
 import numpy as np
 
+from covopt._utils.arrays import Array, Matrix
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import columns_named
 from covopt.core import registry
-from covopt.core.arrays import Array, Matrix
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
-from covopt.core.errors import NoSolutionError
-from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point, Reading
 from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covopt import theory
+from covopt._utils.arrays import Matrix, asymmetry_of, inner, largest, symmetric_part
 from covopt.core import registry
-from covopt.core.arrays import Matrix, asymmetry_of, inner, largest, symmetric_part
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
 from covopt.core.instance import Instance, correlation_scale

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, symmetric_part
+from covopt._utils.arrays import Array, Matrix, Vector, symmetric_part
 from covopt.core.declaration import Declaration, Expression
 from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.structures.whitened import WhitenedModel

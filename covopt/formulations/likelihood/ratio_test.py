@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, largest
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Matrix, largest
+from covopt._utils.errors import InputError
 from covopt.core.parameters import require_count
 from covopt.core.result import Result
 from covopt.core.summary import aligned, describe, tabulated

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.certificate import Certificate, declaration_of
-from covopt.core.pricing import NO_TILT, Tilt, priced_additions, tilt_of
+from covopt.certification.judging import declaration_of
+from covopt.core.certificate import Certificate
 from covopt.core.problem import Point
+from covopt.core.tilt import NO_TILT, Tilt
 from covopt.formulations.likelihood.base import LikelihoodInstance, LikelihoodProblem
+from covopt.modeling.pricing import priced_additions, tilt_of
 from covopt.structures.surface import Position
 
 

@@ -6,12 +6,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, Vector, floor_deficit
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core import registry
-from covopt.core.arrays import Matrix, Vector, floor_deficit
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import require_nonnegative
-from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Point, Reading, StagedProblem
 from covopt.core.result import Result

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from covopt._utils.arrays import Matrix
 from covopt.core import registry
-from covopt.core.arrays import Matrix
 from covopt.core.instance import Instance, correlation_scale
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Indices,
     Matrix,
@@ -16,11 +16,11 @@ from covopt.core.arrays import (
     two_valued,
     weighted_sizes,
 )
-from covopt.core.carrying import Kept
+from covopt.core.additions import Kept
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, Units, power_of_two
-from covopt.core.pricing import NO_TILT, Tilt
 from covopt.core.problem import BoundedProblem, Point, Reading
+from covopt.core.tilt import NO_TILT, Tilt
 from covopt.formulations.precision.infeasible import SINGULAR, lam_too_small
 
 Symmetrize: TypeAlias = Literal["smaller", "average"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, largest, shortfall
+from covopt._utils.arrays import Matrix, is_positive_definite, largest, shortfall
 from covopt.core.instance import Instance
 from covopt.formulations.precision.infeasible import SINGULAR
 

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 import scipy
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     EPS,
     Array,
     Mask,
@@ -24,6 +23,7 @@ from covopt.core.arrays import (
     symmetric_part,
     times_sparse,
 )
+from covopt.core import registry
 from covopt.core.declaration import Declaration
 from covopt.core.instance import Target, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, inner, shifted
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, shifted
 from covopt.core.declaration import Declaration, Within
 from covopt.core.pilot import Pilot
-from covopt.core.pricing import Tilt
 from covopt.core.problem import Point
+from covopt.core.tilt import Tilt
 from covopt.formulations.precision.columns import ColumnInstance
 from covopt.formulations.precision.regression import RegressionInstance, RegressionProblem
 

@@ -7,8 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Mask,
     Matrix,
@@ -25,12 +24,13 @@ from covopt.core.arrays import (
     two_valued,
     weighted_sizes,
 )
-from covopt.core.curvature import LogDeterminant
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import columns_named
+from covopt.certification.curvature import LogDeterminant
+from covopt.core import registry
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.instance import Instance, Target, Units, correlation_scale, power_of_two
 from covopt.core.parameters import entrywise, require_nonnegative
-from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.columns import precision_notes

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix, is_positive_definite
-from covopt.core.errors import NoSolutionError
+from covopt._utils.arrays import Indices, Matrix, is_positive_definite
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import columns_named, listing, rounded_up
 from covopt.core.instance import Instance
-from covopt.core.phrases import columns_named, listing, rounded_up
 from covopt.core.pilot import Pilot
 
 # On the correlation scale, a direction that the pilot maps to less than this counts as null.

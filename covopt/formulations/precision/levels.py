@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt._utils.arrays import Matrix
 from covopt.core.instance import correlation_scale
 from covopt.core.pilot import Pilot
 

@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     EPS,
     Matrix,
     Vector,
@@ -14,6 +13,7 @@ from covopt.core.arrays import (
     times_sparse,
     weighted_sizes,
 )
+from covopt.core import registry
 from covopt.core.declaration import Declaration
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Point

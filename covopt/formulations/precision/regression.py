@@ -10,12 +10,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, largest, times_sparse, two_valued
-from covopt.core.carrying import Kept
-from covopt.core.errors import NoSolutionError
+from covopt._utils.arrays import Array, Matrix, Vector, largest, times_sparse, two_valued
+from covopt._utils.errors import NoSolutionError
+from covopt._utils.phrases import columns_named
+from covopt.core.additions import Kept
 from covopt.core.instance import Instance, Target, Units, correlation_scale
 from covopt.core.parameters import entrywise, require_nonnegative
-from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot
 from covopt.core.problem import BoundedProblem, Point, Reading
 from covopt.formulations.precision.columns import Symmetrize, column_sums, symmetrized_reading

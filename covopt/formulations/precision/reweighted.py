@@ -6,9 +6,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from covopt._utils.arrays import Mask, Matrix, two_valued
+from covopt._utils.errors import NoSolutionError
 from covopt.core import registry
-from covopt.core.arrays import Mask, Matrix, two_valued
-from covopt.core.errors import NoSolutionError
 from covopt.core.instance import Target, correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
 from covopt.core.pilot import Pilot

@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Matrix,
     largest,
@@ -15,6 +14,7 @@ from covopt.core.arrays import (
     symmetric_part,
     times_sparse,
 )
+from covopt.core import registry
 from covopt.core.declaration import Declaration, Within
 from covopt.core.instance import Instance, Target, correlation_scale, given_scale
 from covopt.core.parameters import require_nonnegative

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Matrix
-from covopt.core.phrases import counted, listing
+from covopt._utils.arrays import EPS, Matrix
+from covopt._utils.phrases import counted, listing
 from covopt.core.problem import Point, Reading
 from covopt.formulations.floor import Floored, FloorProblem
 

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from covopt._utils.arrays import Matrix, inner, largest, shifted
+from covopt.certification.curvature import SquaredDistance
 from covopt.core import registry
-from covopt.core.arrays import Matrix, inner, largest, shifted
-from covopt.core.curvature import SquaredDistance
 from covopt.core.declaration import Declaration
 from covopt.core.instance import correlation_scale
 from covopt.core.pilot import Pilot, Unknown

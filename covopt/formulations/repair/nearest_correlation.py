@@ -6,8 +6,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 import scipy
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Indices,
     Mask,
@@ -19,12 +18,13 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
-from covopt.core.curvature import SquaredDistance
+from covopt._utils.errors import InputError, NoSolutionError
+from covopt._utils.phrases import columns_named
+from covopt.certification.curvature import SquaredDistance
+from covopt.core import registry
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError, NoSolutionError
 from covopt.core.instance import Units, correlation_scale, power_of_two
 from covopt.core.parameters import columnwise, entrywise, require_nonnegative
-from covopt.core.phrases import columns_named
 from covopt.core.pilot import Pilot, Unknown, pairs_named
 from covopt.core.problem import Point, Reading
 from covopt.formulations.floor import (

@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from covopt.core import registry
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Matrix,
     clipping_level,
@@ -16,9 +15,10 @@ from covopt.core.arrays import (
     shifted,
     shortfall,
 )
-from covopt.core.curvature import SquaredDistance
+from covopt._utils.errors import InputError
+from covopt.certification.curvature import SquaredDistance
+from covopt.core import registry
 from covopt.core.declaration import Declaration
-from covopt.core.errors import InputError
 from covopt.core.parameters import require_nonnegative
 from covopt.core.pilot import Pilot, Unknown
 from covopt.core.problem import Point

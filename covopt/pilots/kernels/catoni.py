@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.jit import kernel, part
 
 # One logarithm serves this many factors. |u| < 2√(2t), so their product cannot overflow.
 _FACTORS = 128

@@ -8,8 +8,8 @@ with none clipped, solves, and looks again; a few passes settle it.
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.jit import kernel, part
 
 # The closed form could in principle cycle. After this many passes, Huber's descent takes over.
 _EXACT_PASSES, _MOST_PASSES = 100, 100_000

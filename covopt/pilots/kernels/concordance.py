@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from covopt.core.arrays import Indices
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Indices
+from covopt._utils.jit import kernel, part
 
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 

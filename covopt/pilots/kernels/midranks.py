@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt._utils.jit import kernel, part
 
 
 @part

@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.jit import kernel, part
 
 _LANES = 32
 

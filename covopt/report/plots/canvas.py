@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from covopt.core.errors import InputError
-from covopt.core.phrases import printable
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import printable
 
 Axes: TypeAlias = Any
 Figure: TypeAlias = Any

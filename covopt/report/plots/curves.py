@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
-from covopt.core.phrases import listing
+from covopt._utils.arrays import Matrix
+from covopt._utils.phrases import listing
 from covopt.core.result import Result
 from covopt.report.plots.canvas import (
     MUTED,

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt._utils.arrays import Matrix
+from covopt._utils.phrases import counted
 from covopt.core.network import Groups, Network, as_network
 from covopt.core.parameters import require_count
-from covopt.core.phrases import counted
 from covopt.report.plots.canvas import (
     LITERAL,
     MUTED,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Matrix
+from covopt._utils.arrays import Indices, Matrix
 
 _CELLS_A_NODE, _ASPECT = 3.2, 1.25
 # The pull towards the centre, against a typical edge's 1. It keeps the components together.

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Vector, symmetric_part
+from covopt._utils.arrays import Vector, symmetric_part
+from covopt._utils.phrases import counted
 from covopt.core.network import as_network
-from covopt.core.phrases import counted
 from covopt.core.result import Result
 from covopt.report.plots.canvas import (
     LITERAL,

@@ -6,7 +6,7 @@ from threading import TIMEOUT_MAX, Timer
 
 import numpy as np
 
-from covopt.core.arrays import Mask
+from covopt._utils.arrays import Mask
 from covopt.core.solver import Budget
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from covopt._utils.threads import map_blocks
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.core.threads import map_blocks
 from covopt.formulations.precision.columns import ColumnInstance, ColumnProblem
 from covopt.solvers.adapters.alarm import alarm
 from covopt.solvers.dispatch import native

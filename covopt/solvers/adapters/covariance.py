@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, largest, shifted
+from covopt._utils.arrays import Matrix, largest, shifted
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.covariance.banding import LagWeighted, TaperInstance

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, floor_deficit, shifted, shortfall
+from covopt._utils.arrays import Matrix, floor_deficit, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.precision.d_trace import DTrace, TraceInstance

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, inner, meets_floor, shifted, shortfall
+from covopt._utils.arrays import Matrix, inner, meets_floor, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem

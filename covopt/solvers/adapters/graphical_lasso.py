@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, is_positive_definite, nonzero_places, symmetric_part
+from covopt._utils.arrays import Matrix, is_positive_definite, nonzero_places, symmetric_part
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.precision.graphical_lasso import GraphicalLasso, GraphInstance

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from covopt.core.arrays import Matrix
+from covopt._utils.arrays import Matrix
+from covopt._utils.threads import map_blocks
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
-from covopt.core.threads import map_blocks
 from covopt.formulations.precision.clime import Clime
 from covopt.formulations.precision.dantzig import DantzigInstance, DantzigSelector
 from covopt.formulations.precision.infeasible import SINGULAR, is_regular

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covopt.core.arrays import Array, shifted
+from covopt._utils.arrays import Array, shifted
 
 
 class Anderson:

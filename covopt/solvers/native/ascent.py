@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector, is_positive_definite, largest
+from covopt._utils.arrays import Matrix, Vector, is_positive_definite, largest
 from covopt.structures.hessian import IndefiniteError, never
 from covopt.structures.projection import Projection
 from covopt.structures.surface import Position, Surface

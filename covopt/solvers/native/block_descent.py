@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Indices, Mask, Matrix, Vector, is_positive_definite, nonzero_places
+from covopt._utils.arrays import Indices, Mask, Matrix, Vector, is_positive_definite, nonzero_places
 from covopt.solvers.native import lasso
 from covopt.solvers.native.anderson import Anderson
 

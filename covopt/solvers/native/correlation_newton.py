@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     EPS,
     SINGLE_PAYS_FROM,
     Mask,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Matrix,
     clipped,
     inner,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Mask, Matrix, Vector, inner, symmetric_part
+from covopt._utils.arrays import EPS, Mask, Matrix, Vector, inner, symmetric_part
 from covopt.solvers.native.signed_parts import Parts
 from covopt.structures import likelihood
 from covopt.structures.likelihood import CEILING

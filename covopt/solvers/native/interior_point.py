@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Array, Vector, inner, largest, semidefinite_solver
-from covopt.core.memory import require_memory
+from covopt._utils.arrays import Array, Vector, inner, largest, semidefinite_solver
+from covopt._utils.memory import require_memory
 
 _SIGNS = np.array([[1.0], [-1.0]])
 _ACCURACY = 1e-11

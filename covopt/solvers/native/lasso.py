@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Matrix, Vector
-from covopt.core.jit import kernel, part
+from covopt._utils.arrays import Indices, Mask, Matrix, Vector
+from covopt._utils.jit import kernel, part
 from covopt.solvers.native.vectors import add_multiple, combine_rows, gather
 
 _MOST_ROUNDS, _MOST_NEWTON_STEPS = 100, 100

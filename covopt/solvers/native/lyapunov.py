@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Indices,
     Mask,

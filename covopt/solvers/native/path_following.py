@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Vector, largest
+from covopt._utils.arrays import EPS, Vector, largest
 from covopt.solvers.native.scalings import Scaling
 
 _MOST_STEPS = 150

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, Vector, soft_threshold, symmetric_part
+from covopt._utils.arrays import Array, Matrix, Vector, soft_threshold, symmetric_part
 from covopt.solvers.native.splitting import Iterate, douglas_rachford
 from covopt.structures.likelihood import CEILING, gradient
 

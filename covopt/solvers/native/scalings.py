@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Matrix, Vector, symmetric_part
-from covopt.core.cones import smat, svec
+from covopt._utils.arrays import Matrix, Vector, symmetric_part
+from covopt.modeling.cones import smat, svec
 
 
 class Scaling(ABC):

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Mask, Vector
+from covopt._utils.arrays import Indices, Mask, Vector
 
 
 class Parts(NamedTuple):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, symmetric_part
-from covopt.core.memory import require_memory
+from covopt._utils.arrays import Matrix, symmetric_part
+from covopt._utils.memory import require_memory
 from covopt.solvers.native.anderson import Anderson
 
 _MEMORY = 15

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Matrix,
     clipping_level,
     gram_of,

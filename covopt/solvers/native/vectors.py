@@ -1,7 +1,7 @@
 """Loops over the first entries of a vector, none of which allocates."""
 
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.jit import part
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt._utils.jit import part
 
 
 @part

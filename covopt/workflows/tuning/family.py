@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt._utils.errors import InputError, NoSolutionError, SolverError
+from covopt._utils.phrases import listing
 from covopt.core.parameters import multiplied, parameters_of
-from covopt.core.phrases import listing
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator, Problem
 from covopt.core.result import Result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt._utils.errors import InputError, NoSolutionError, SolverError
 from covopt.core.instance import correlation_scale
 from covopt.core.parameters import require_count, require_nonnegative
 from covopt.core.table import as_numbers

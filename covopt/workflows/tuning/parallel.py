@@ -10,8 +10,8 @@ from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
+from covopt._utils.errors import InputError
 from covopt.core.additions import Rule
-from covopt.core.errors import InputError
 from covopt.core.parcel import Parcel
 from covopt.core.problem import Estimator
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from covopt.core.errors import UncertifiedWarning
-from covopt.core.phrases import listing
+from covopt._utils.errors import UncertifiedWarning
+from covopt._utils.phrases import listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.workflows.definiteness import RepairChoice

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Indices, Matrix
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import listing
 from covopt.core.parameters import require_count
-from covopt.core.phrases import listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.workflows.losses import LOSSES, Judge, Loss, common_scale

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covopt.core.arrays import Indices
-from covopt.core.errors import InputError
+from covopt._utils.arrays import Indices
+from covopt._utils.errors import InputError
 from covopt.core.pilot import Pilot
 from covopt.core.table import Table
 

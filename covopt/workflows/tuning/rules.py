@@ -7,8 +7,8 @@ from math import log
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.errors import InputError, SolverError
+from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.errors import InputError, SolverError
 from covopt.core.network import Network
 from covopt.core.parameters import parameters_of, require_count, require_nonnegative
 from covopt.core.registry import Registry

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Matrix
-from covopt.core.errors import InputError, NoSolutionError, SolverError
+from covopt._utils.arrays import Indices, Matrix
+from covopt._utils.errors import InputError, NoSolutionError, SolverError
+from covopt._utils.phrases import counted
 from covopt.core.network import Network, as_network
 from covopt.core.parameters import require_count
-from covopt.core.phrases import counted
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.table import order_of

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import covopt.workflows.tuning.resampled_rules  # noqa: F401  # registers "cv" and "stars"
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
+from covopt._utils.phrases import choices_for, counted, listing
 from covopt.core.network import Network
 from covopt.core.parameters import REQUIRED, parameters_of
-from covopt.core.phrases import choices_for, counted, listing
 from covopt.core.problem import Estimator
 from covopt.core.result import Result
 from covopt.core.summary import aligned

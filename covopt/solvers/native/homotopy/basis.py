@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from covopt.core.arrays import Indices, Matrix, Vector
-from covopt.core.jit import part
+from covopt._utils.arrays import Indices, Matrix, Vector
+from covopt._utils.jit import part
 from covopt.solvers.native.vectors import add_multiple, combine_rows
 
 

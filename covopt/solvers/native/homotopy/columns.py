@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from covopt.core.arrays import Indices, Mask, Matrix
-from covopt.core.jit import kernel
+from covopt._utils.arrays import Indices, Mask, Matrix
+from covopt._utils.jit import kernel
 from covopt.solvers.native.homotopy.basis import Basis, Program, State, refine
 from covopt.solvers.native.homotopy.walk import SOLVED, follow_path
 from covopt.solvers.native.vectors import l1_norm, scatter

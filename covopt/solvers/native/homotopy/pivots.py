@@ -1,7 +1,7 @@
 """Changing the basis: the directions of a step, and the update of the inverse."""
 
-from covopt.core.arrays import Vector
-from covopt.core.jit import part
+from covopt._utils.arrays import Vector
+from covopt._utils.jit import part
 from covopt.solvers.native.homotopy.basis import (
     Basis,
     Program,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covopt.core.arrays import Indices, Vector
-from covopt.core.jit import part
+from covopt._utils.arrays import Indices, Vector
+from covopt._utils.jit import part
 from covopt.solvers.native.homotopy.basis import Basis, Program, State, own_value
 from covopt.solvers.native.vectors import l1_norm
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covopt.core.arrays import Mask, Vector
-from covopt.core.jit import part
+from covopt._utils.arrays import Mask, Vector
+from covopt._utils.jit import part
 from covopt.solvers.native.homotopy.basis import Basis, Program, State, recompute
 from covopt.solvers.native.homotopy.pivots import (
     append_row,

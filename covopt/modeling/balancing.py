@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, largest
+from covopt._utils.arrays import Array, Matrix, largest
 from covopt.core.declaration import Constraint, Expression, Variable
-from covopt.core.expressions import value_of
 from covopt.core.instance import power_of_two
+from covopt.modeling.expressions import value_of
 
 
 class Probed(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Indices, Matrix, Vector, largest
-from covopt.core.cones import ZeroCone, share
-from covopt.core.conic import ConicForm
+from covopt._utils.arrays import EPS, Indices, Matrix, Vector, largest
 from covopt.core.instance import Units
-from covopt.core.standard_form import StandardForm, stacked
+from covopt.modeling.cones import ZeroCone, share
+from covopt.modeling.conic import ConicForm
+from covopt.modeling.standard_form import StandardForm, stacked
 
 # Terms that cancel in a residual excuse only this share of what they would as its scale.
 _CANCELLING = 1e-5

@@ -1,37 +1,16 @@
 """Added affine constraints as a linear term, so that a problem's own dual bound still applies."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Matrix, inner, symmetric_part
-from covopt.core.cones import SemidefiniteCone, ZeroCone, membership, smat
+from covopt._utils.arrays import Matrix, inner, symmetric_part
 from covopt.core.declaration import Constraint, Declaration, Variable, as_list
-from covopt.core.priced import LinearMatrix, Priced, Rows
-from covopt.core.standard_form import StandardForm
-
-
-@dataclass(frozen=True, eq=False)
-class Tilt:
-    """⟨matrix, X⟩ + constant, which is at most zero wherever the added constraints hold.
-
-    So the minimum of the objective plus any non-negative multiple of it, without those
-    constraints, bounds the minimum with them.
-    """
-
-    matrix: Matrix | float
-    constant: float
-
-    def __bool__(self) -> bool:
-        return self is not NO_TILT
-
-    def at(self, solution: Matrix) -> float:
-        return self.constant + float(np.sum(self.matrix * solution)) if self else 0.0
-
-
-NO_TILT = Tilt(0.0, 0.0)
+from covopt.core.tilt import Tilt
+from covopt.modeling.cones import SemidefiniteCone, ZeroCone, membership, smat
+from covopt.modeling.priced import LinearMatrix, Priced, Rows
+from covopt.modeling.standard_form import StandardForm
 
 
 def is_affine_in(constraint: Constraint, variable: Variable) -> bool:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covopt.core.affine import Affine, AffineReader, quadratic, stacked_maps
-from covopt.core.arrays import Matrix, Vector
-from covopt.core.cones import Cone, Membership
+from covopt._utils.arrays import Matrix, Vector
 from covopt.core.declaration import Expression, Variable
+from covopt.modeling.affine import Affine, AffineReader, quadratic, stacked_maps
+from covopt.modeling.cones import Cone, Membership
 
 
 class Block(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array, Indices, Vector
+from covopt._utils.arrays import Array, Indices, Vector
 from covopt.core.declaration import Expression, Variable
-from covopt.core.expressions import applied, dense, value_of
+from covopt.modeling.expressions import applied, dense, value_of
 
 
 class Affine(NamedTuple):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
 
 File: TypeAlias = str | os.PathLike[str]
 

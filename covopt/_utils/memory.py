@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from covopt.core.errors import InputError
+from covopt._utils.errors import InputError
 
 # Asking the system takes longer than a small solve, and this much is always there.
 _SURELY_FREE = 2**26

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covopt.core.arrays import (
+from covopt._utils.arrays import (
     Array,
     Mask,
     Matrix,
@@ -19,8 +19,8 @@ from covopt.core.arrays import (
     shifted,
     symmetric_part,
 )
-from covopt.core.complementarity import semidefinite_gap
-from covopt.core.cones import share, smat, svec
+from covopt.modeling.complementarity import semidefinite_gap
+from covopt.modeling.cones import share, smat, svec
 
 
 @dataclass(frozen=True, eq=False)

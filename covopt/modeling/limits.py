@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix
+from covopt._utils.arrays import Array, Matrix
 from covopt.core.declaration import Constraint, Expression, Variable
-from covopt.core.expressions import value_of
-from covopt.core.priced import Rows
-from covopt.core.pricing import is_affine_in, priced
+from covopt.modeling.expressions import value_of
+from covopt.modeling.priced import Rows
+from covopt.modeling.pricing import is_affine_in, priced
 
 
 class Limits(NamedTuple):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Mask, Matrix, Vector, inner, times_sparse
-from covopt.core.priced import Floor
+from covopt._utils.arrays import EPS, Mask, Matrix, Vector, inner, times_sparse
+from covopt.modeling.priced import Floor
 
 
 class Minimiser(NamedTuple):

@@ -1,21 +1,14 @@
 """Carrying a constraint on the estimate over to a solution from which the estimate is derived."""
 
 from collections.abc import Sequence
-from typing import Literal, NoReturn, TypeAlias
+from typing import NoReturn
 
 import numpy as np
 
+from covopt._utils.errors import UnheldConstraintError
+from covopt.core.additions import Kept
 from covopt.core.declaration import Constraint, Variable
-from covopt.core.errors import UnheldConstraintError
-from covopt.core.limits import Limits, limits_of
-
-# What the step from the solution to the estimate keeps.
-#   "all"      there is no such step
-#   "average"  the mean of the solution and its transpose
-#   "limits"   limits on both entries of a pair; for anything else, the estimate is checked
-#   "signs"    the signs and zeros that both entries of a pair share
-#   "bands"    zeros that run from some row of a triangular factor to its last
-Kept: TypeAlias = Literal["all", "average", "limits", "signs", "bands"]
+from covopt.modeling.limits import Limits, limits_of
 
 _CARRIED = {
     "limits": "limits on single entries, and conditions on the diagonal",

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Vector, largest
-from covopt.core.cones import SemidefiniteCone, share, smat, svec
-from covopt.core.standard_form import StandardForm
+from covopt._utils.arrays import Vector, largest
+from covopt.modeling.cones import SemidefiniteCone, share, smat, svec
+from covopt.modeling.standard_form import StandardForm
 
 _RESIDUAL = 1e-10
 # What the ray gains must stand well clear of its residuals.

@@ -7,7 +7,7 @@ the small ones. So S is first moved a little, to annihilate the leading part of 
 import numpy as np
 import scipy
 
-from covopt.core.arrays import EPS, Matrix, Vector
+from covopt._utils.arrays import EPS, Matrix, Vector
 
 
 def semidefinite_gap(slack: Matrix, multiplier: Matrix, move: float) -> float:

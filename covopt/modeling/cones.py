@@ -12,9 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array, Indices, Matrix, Vector, largest, semidefinite, soft_threshold
+from covopt._utils.arrays import (
+    Array,
+    Indices,
+    Matrix,
+    Vector,
+    largest,
+    semidefinite,
+    soft_threshold,
+)
+from covopt._utils.errors import InputError
 from covopt.core.declaration import Constraint, Expression
-from covopt.core.errors import InputError
 
 
 class Cone(ABC):

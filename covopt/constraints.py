@@ -10,11 +10,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from covopt._utils.arrays import Indices, Vector
+from covopt._utils.errors import InputError
 from covopt.core import registry
 from covopt.core.additions import Rule, Unknown
-from covopt.core.arrays import Indices, Vector
 from covopt.core.declaration import Expression
-from covopt.core.errors import InputError
 from covopt.core.parameters import columnwise, require_count
 from covopt.core.table import as_numbers, checked_labels, is_lookup
 

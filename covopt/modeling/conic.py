@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from covopt.core.arrays import Array, Indices, Matrix, Vector
-from covopt.core.cones import Membership, membership
+from covopt._utils.arrays import Array, Indices, Matrix, Vector
 from covopt.core.declaration import Declaration, Expression, Variable
-from covopt.core.expressions import dense
-from covopt.core.standard_form import StandardForm, stacked
+from covopt.modeling.cones import Membership, membership
+from covopt.modeling.expressions import dense
+from covopt.modeling.standard_form import StandardForm, stacked
 
 
 class ConicForm:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy
 
-from covopt.core.arrays import Array
+from covopt._utils.arrays import Array
 from covopt.core.declaration import Expression
 
 # Arrays by the `id` of their variable.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import Array, Matrix, largest, shifted, soft_threshold
-from covopt.core.cones import NonnegativeCone, least_move, membership
+from covopt._utils.arrays import Array, Matrix, largest, shifted, soft_threshold
 from covopt.core.declaration import Constraint, Expression, Variable
-from covopt.core.expressions import Values, applied, dense, magnitude_of, value_of
+from covopt.modeling.cones import NonnegativeCone, least_move, membership
+from covopt.modeling.expressions import Values, applied, dense, magnitude_of, value_of
 
 
 class Assignment(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt.core.arrays import EPS, Mask, Matrix, Vector, largest, semidefinite, symmetric_part
-from covopt.core.curvature import Curvature, LogDeterminant, Minimiser
-from covopt.core.priced import Priced, Rows
+from covopt._utils.arrays import EPS, Mask, Matrix, Vector, largest, semidefinite, symmetric_part
+from covopt.certification.curvature import Curvature, LogDeterminant, Minimiser
+from covopt.modeling.priced import Priced, Rows
 
 # Constraints may move by this much a variable, to make up for the rounding of the large ones.
 _MOVE = 1e-12

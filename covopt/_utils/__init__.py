@@ -1,0 +1,1 @@
+"""Plumbing: linear algebra, compilation, memory, threads, text, files and errors."""

@@ -1,0 +1,1 @@
+"""Judging an answer outside its solver: bounds, residuals, entries, edges and rays."""

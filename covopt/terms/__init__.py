@@ -1,0 +1,1 @@
+"""Terms: the functions and sets that a declaration is compiled into."""
