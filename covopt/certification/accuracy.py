@@ -14,7 +14,7 @@ from covopt.modeling.priced import Priced, Rows
 # Constraints may move by this much a variable, to make up for the rounding of the large ones.
 _MOVE = 1e-12
 # In multiples of tol: how far binding constraints may move for their multipliers to be exact.
-_SETTLED = 10
+SETTLED = 10
 
 
 class Enclosure(NamedTuple):
@@ -155,7 +155,7 @@ class Accuracy:
 
     def _settled(self) -> list[Priced] | None:
         """Multipliers that are exact once the constraints move by 10·tol, if there are such."""
-        level, sizes = _SETTLED * self.tol / 2, self._sizes
+        level, sizes = SETTLED * self.tol / 2, self._sizes
         active = [c.active_part(self.solution, sizes, level) for c in self._constraints]
         found = self._minimiser(active)
         radius = np.abs(found.matrix - self.solution) + self.curvature.radius(found.gap, sizes)

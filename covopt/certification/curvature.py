@@ -123,14 +123,10 @@ class LogDeterminant(Curvature):
     subgradient: Callable[[], Matrix]
 
     def radius(self, gap: float, solution: Matrix) -> Matrix:
-        diagonal = np.abs(solution.diagonal())
-        squares = (np.outer(diagonal, diagonal) + solution**2) / 2
-        return np.asarray(self.error_bound(gap, diagonal) * np.sqrt(squares))
+        return log_det_radius(gap, solution)
 
     def error_bound(self, gap: float, deviations: Vector) -> float:
-        # r − log(1 + r) ≥ r² / (2 + 4r/3) bounds the root from above, tightly for a small gap.
-        root = 2 * gap / 3 + np.sqrt((2 * gap / 3) ** 2 + 2 * gap)
-        return float(root / (1 - root)) if root < 1 else np.inf
+        return _local_distance(gap)
 
     def objective_terms(self, deviations: Vector) -> float:
         return float(np.abs(self.matrix.diagonal()) @ deviations**2) + len(deviations)
@@ -160,3 +156,15 @@ class LogDeterminant(Curvature):
     def pull_at_zero(self, force: Matrix, gap: float) -> tuple[Matrix, Matrix]:
         pull = self.subgradient() - force
         return pull, self.radius(gap + 64 * EPS**2, self.matrix + pull)
+
+
+def log_det_radius(gap: float, matrix: Matrix) -> Matrix:
+    diagonal = np.abs(matrix.diagonal())
+    squares = (np.outer(diagonal, diagonal) + matrix**2) / 2
+    return np.asarray(_local_distance(gap) * np.sqrt(squares + 1e-300))
+
+
+def _local_distance(gap: float) -> float:
+    """r/(1 − r) from above, by r − log(1 + r) ≥ r² / (2 + 4r/3), which is tight for a small gap."""
+    root = 2 * gap / 3 + np.sqrt((2 * gap / 3) ** 2 + 2 * gap) if gap < 1 else 1.0
+    return float(root / (1 - root)) if root < 1 else np.inf

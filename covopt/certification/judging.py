@@ -1,20 +1,24 @@
 """Whether an answer stands, recomputed from the problem, the data and the returned points."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from covopt._utils.arrays import Matrix, largest, shifted
+from covopt._utils.arrays import EPS, Matrix, Vector, largest, shifted
+from covopt.certification import term_accuracy
 from covopt.certification.accuracy import Accuracy, Pattern
 from covopt.certification.residuals import NO_RESIDUALS, residuals
+from covopt.certification.term_bound import dual_point, overshoot
 from covopt.core.certificate import Certificate
-from covopt.core.declaration import Declaration
-from covopt.core.instance import Instance
+from covopt.core.declaration import Constraint, Declaration
+from covopt.core.instance import Instance, Units
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
+from covopt.modeling.compiler import Compiled, compiled
 from covopt.modeling.conic import ConicForm
-from covopt.modeling.expressions import value_of
+from covopt.modeling.expressions import Values, value_of
 from covopt.modeling.priced import Priced
 from covopt.modeling.pricing import is_priceable, priced_additions, tilt_of
 from covopt.modeling.violations import Assignment, attribute_violation, violation
@@ -30,6 +34,7 @@ class _Measures(NamedTuple):
     unit: float = 1.0
     rounding: float = 0.0
     error_bound: float | None = None
+    pattern: Callable[[], Pattern] | None = None
 
 
 def has_closed_form(problem: Problem[Any]) -> bool:
@@ -42,8 +47,20 @@ def has_closed_form(problem: Problem[Any]) -> bool:
 
 
 def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
-    """Judge `point.solution`, using the point's multipliers only as a hint for the bound."""
-    found, units = _measure(problem, instance, point, tol), instance.units
+    """Judge `point.solution`, using the point's multipliers only as a hint for the bound.
+
+    The problem's own bound comes first, then that of its terms, then the conic residuals. The first
+    that certifies the point stands, or else the one that comes nearest.
+    """
+    misses = []
+    for found in _measures(problem, instance, point, tol):
+        misses.append(problem.qualify(instance, point, _certificate(found, instance.units, tol)))
+        if misses[-1].certified:
+            return misses[-1]
+    return min(misses, key=lambda certificate: certificate.least_tol)
+
+
+def _certificate(found: _Measures, units: Units, tol: float) -> Certificate:
     objective, bound = found.objective, found.bound
     gap = relative_gap = np.inf
     if np.isfinite([objective, bound]).all():
@@ -61,44 +78,107 @@ def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float)
         kind=found.kind,
         error_bound=found.error_bound,
     )
-    return problem.qualify(instance, point, certificate.graded())
+    return certificate.graded()
 
 
 def proved_pattern(
     problem: Problem[Any], instance: Instance, point: Point, certificate: Certificate
 ) -> Pattern | None:
     """The entries that the certificate proves zero and nonzero; None if it has no error bound."""
-    if certificate.error_bound is None or not isinstance(problem, BoundedProblem):
+    if certificate.error_bound is None:
         return None
-    units, added = instance.units, []
-    if problem.constraints:
-        added = priced_additions(declaration_of(problem, instance, point), point.duals)
-    objective, gap = (certificate.objective - units.shift, certificate.gap)
-    figures = (
-        objective / units.objective,
-        gap / units.objective,
-        problem.infeasibility(instance, point.solution),
-    )
-    accuracy = _accuracy(problem, instance, point, added, figures, certificate.tol)
-    return accuracy.pattern() if accuracy else None
-
-
-def declaration_of(problem: Problem[Any], instance: Instance, point: Point) -> Declaration:
-    """The one that was solved, if any, since its other variables have their values."""
-    return point.conic.declaration if point.conic else problem.declaration(instance)
-
-
-def _measure(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> _Measures:
-    if not np.isfinite(point.solution).all():
-        return _Measures("bound", np.inf, -np.inf, np.inf)
     if isinstance(problem, BoundedProblem) and has_closed_form(problem):
-        return _by_bound(problem, instance, point, [], tol)
-    declaration = declaration_of(problem, instance, point)
-    if isinstance(problem, BoundedProblem) and _can_price(problem, declaration):
+        # The certificate has the gap, which spares its factorisations.
+        units, own = instance.units, problem.infeasibility(instance, point.solution)
+        objective = (certificate.objective - units.shift) / units.objective
+        figures = objective, certificate.gap / units.objective, own
+        accuracy = _accuracy(problem, instance, point, [], figures, certificate.tol)
+        return accuracy.pattern() if accuracy else None
+    for found in _measures(problem, instance, point, certificate.tol):
+        if found.pattern and (found.error_bound or 0.0) <= 2 * certificate.error_bound + 1e-6:
+            return found.pattern()
+    return Pattern(*np.zeros((2, *point.solution.shape), dtype=bool))
+
+
+def _measures(
+    problem: Problem[Any], instance: Instance, point: Point, tol: float
+) -> Iterator[_Measures]:
+    if not np.isfinite(point.solution).all():
+        yield _Measures("bound", np.inf, -np.inf, np.inf)
+        return
+    if isinstance(problem, BoundedProblem) and has_closed_form(problem):
+        yield _by_bound(problem, instance, point, [], tol)
+        return
+    declaration, assignment = assigned(problem, instance, point)
+    is_priced = isinstance(problem, BoundedProblem) and _can_price(problem, declaration)
+    if isinstance(problem, BoundedProblem) and is_priced:
         added = priced_additions(declaration, point.duals)
         tilted = replace(point, tilt=tilt_of(added, declaration.variable))
-        return _by_bound(problem, instance, tilted, added, tol)
-    return _by_residuals(problem, instance, point, declaration)
+        yield _by_bound(problem, instance, tilted, added, tol)
+    form = _form_of(problem, instance, point)
+    if form:
+        yield _by_terms(problem, instance, point, form, tol)
+    if not is_priced and (point.conic or not form):
+        yield _by_residuals(problem, instance, point, declaration, assignment)
+
+
+def _form_of(problem: Problem[Any], instance: Instance, point: Point) -> Compiled | None:
+    """The problem's terms, if the point has multipliers for them."""
+    if "multipliers" not in point.hints or isinstance(form := compiled(problem, instance), str):
+        return None
+    sizes = [form.model.layout.width, *(part.map.size for part in form.model.parts)]
+    return (
+        form if sizes == list(map(len, (point.hints["x"], *point.hints["multipliers"]))) else None
+    )
+
+
+def assigned(
+    problem: Problem[Any], instance: Instance, point: Point
+) -> tuple[Declaration, Assignment]:
+    """The declaration that was solved, with the values of all its variables."""
+    others: Values = {}
+    if point.conic:
+        declaration = point.conic.declaration
+    elif form := _form_of(problem, instance, point):
+        declaration, others = form.declaration, form.values(point.hints["x"])
+    else:
+        declaration = problem.declaration(instance)
+    sizes = problem.entry_sizes(instance, point.solution)
+    return declaration, Assignment(declaration.variable, point.solution, sizes, others)
+
+
+def _by_terms(
+    problem: Problem[Any], instance: Instance, point: Point, form: Compiled, tol: float
+) -> _Measures:
+    """Only the bound comes from the terms. The rest is read off the declaration itself."""
+    model, declaration, solution = form.model, form.declaration, point.solution
+    x = np.array(point.hints["x"], dtype=float)
+    x[model.span] = solution.ravel("F")
+    sizes = problem.entry_sizes(instance, solution)
+    assignment = Assignment(declaration.variable, solution, sizes, form.values(x))
+
+    def objective_at(matrix: Matrix) -> float:
+        values = {**assignment.others, declaration.variable.id: matrix}
+        return float(value_of(declaration.objective, values).item())
+
+    objective, infeasibility = objective_at(solution), _violation(form.checked, assignment)
+    model.layout.symmetrised(x)
+    dual = dual_point(model, x, point.hints["multipliers"])
+    bound, gap, rounding = -np.inf, np.inf, 0.0
+    if dual is not None and np.isfinite(objective):
+        bound, rounding = dual.value, 8 * EPS * (abs(objective) + dual.terms)
+        gap = abs(objective - bound) + rounding + overshoot(model, x, dual)
+    error_bound, pattern = None, None
+    if bounds := term_accuracy.radii(model, x, dual, gap):
+        error_bound = largest(bounds.entries / sizes)
+        pattern = partial(term_accuracy.pattern, model, x, dual, bounds, tol) if dual else None
+    unit = _objective_unit(instance, objective_at, solution, sizes.diagonal(), objective)
+    return _Measures("bound", objective, bound, infeasibility, unit, rounding, error_bound, pattern)
+
+
+def _violation(constraints: Sequence[Constraint], assignment: Assignment) -> float:
+    errors = [attribute_violation(assignment), *(violation(c, assignment) for c in constraints)]
+    return np.inf if np.isnan(errors).any() else max(errors)
 
 
 def _can_price(problem: BoundedProblem[Any], declaration: Declaration) -> bool:
@@ -126,23 +206,37 @@ def _by_bound(
         sizes = problem.entry_sizes(instance, solution)
         infeasibility = largest(np.array([own, *(c.violation(solution, sizes) for c in added)]))
     gap = objective - bound if np.isfinite([objective, bound]).all() else np.inf
-    rounding, error_bound = 0.0, None
+    rounding, error_bound, pattern = 0.0, None, None
     if accuracy := _accuracy(problem, instance, point, added, (objective, gap, own), tol):
-        (error_bound, moved), rounding = accuracy.error_bound(), accuracy.rounding
+        (error_bound, moved), rounding, pattern = (
+            accuracy.error_bound(),
+            accuracy.rounding,
+            accuracy.pattern,
+        )
         infeasibility = largest(np.array([infeasibility, moved]))
-    unit = instance.units.least_objective
-    if abs(objective) < unit and gap:
-        unit = min(unit, _objective_unit(problem, instance, solution, objective))
-    return _Measures("bound", objective, bound, infeasibility, unit, rounding, error_bound)
+    unit = 1.0
+    if gap:
+        variances = problem.variable_scales(instance, solution) ** 2
+        unit = _objective_unit(
+            instance, partial(problem.objective, instance), solution, variances, objective
+        )
+    return _Measures("bound", objective, bound, infeasibility, unit, rounding, error_bound, pattern)
 
 
 def _objective_unit(
-    problem: BoundedProblem[Any], instance: Instance, solution: Matrix, objective: float
+    instance: Instance,
+    objective_at: Callable[[Matrix], float],
+    solution: Matrix,
+    variances: Vector,
+    objective: float,
 ) -> float:
-    """What doubling the diagonal does to the objective, so that a constant factor cancels."""
-    doubled = shifted(solution, problem.variable_scales(instance, solution) ** 2)
-    change = abs(problem.objective(instance, doubled) - objective)
-    return change if 0 < change < np.inf else 1.0
+    """At most what doubling the least variance does to the objective, so that a factor cancels."""
+    unit = instance.units.least_objective
+    if not abs(objective) < unit:
+        return unit if unit < np.inf else 1.0
+    doubled = shifted(solution, variances * (variances == variances.min()))
+    change = abs(objective_at(doubled) - objective)
+    return min(unit, change if 0 < change < np.inf else 1.0)
 
 
 def _accuracy(
@@ -162,15 +256,16 @@ def _accuracy(
 
 
 def _by_residuals(
-    problem: Problem[Any], instance: Instance, point: Point, declaration: Declaration
+    problem: Problem[Any],
+    instance: Instance,
+    point: Point,
+    declaration: Declaration,
+    assignment: Assignment,
 ) -> _Measures:
     """Objective and violations at the returned matrix; dual value and residual from the cones."""
     solution, conic = point.solution, point.conic
-    sizes = problem.entry_sizes(instance, solution)
-    found = residuals(conic, solution, sizes, instance.units) if conic else NO_RESIDUALS
-    assignment = Assignment(declaration.variable, solution, sizes)
-    errors = [found.error, attribute_violation(assignment)]
-    errors += [violation(constraint, assignment) for constraint in declaration.all_constraints()]
+    found = residuals(conic, solution, assignment.sizes, instance.units) if conic else NO_RESIDUALS
+    errors = [found.error, _violation(declaration.all_constraints(), assignment)]
     if isinstance(problem, SmoothProblem):
         objective = problem.full_objective(instance, solution)
         errors.append(_model_error(problem, instance, conic, found.dual_value))

@@ -1,6 +1,6 @@
 """The cvxpy form of a problem."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -40,7 +40,9 @@ class Declaration:
     objective: Expression
     constraints: Mapping[str, Any] = field(default_factory=dict)
     # For the names that the user added: what each constraint was multiplied by, for unit scale.
-    weights: Mapping[str, list[Array]] = field(default_factory=dict)
+    weights: Mapping[str, list[Array | float]] = field(default_factory=dict)
+    # The parts of the objective that the user added.
+    penalties: tuple[Expression, ...] = ()
 
     def members(self, name: str) -> list[Constraint]:
         return as_list(self.constraints[name])
@@ -52,26 +54,37 @@ class Declaration:
     def all_constraints(self) -> list[Constraint]:
         return [member for name in self.constraints for member in self.members(name)]
 
+    def variables(self) -> list[Variable]:
+        nodes = (self.objective, *self.all_constraints())
+        return list({v.id: v for node in nodes for v in node.variables()}.values())
+
     def added_constraints(self) -> list[Constraint]:
         return [member for name in self.weights for member in self.members(name)]
+
+    def check(self) -> None:
+        """Raise `InputError` unless it is a convex problem that solvers take."""
+        require_solvable(self.objective, "The objective")
+        if not self.objective.is_convex():
+            raise InputError("The objective is not convex by cvxpy's rules (DCP).")
+        for name in self.constraints.keys() - self.weights.keys():
+            for member in self.members(name):
+                require_convex(member, name)
 
     def to_cvxpy(self) -> Any:
         """The `cvxpy.Problem`."""
         import cvxpy as cp
 
-        require_solvable(self.objective, "The objective")
-        if not self.objective.is_convex():
-            raise InputError("The objective is not convex by cvxpy's rules (DCP).")
-        for name in self.constraints:
-            for member in self.members(name):
-                require_convex(member, name)
+        self.check()
         return cp.Problem(cp.Minimize(self.objective), self.all_constraints())
 
     def duals(self) -> dict[str, Any]:
         """The multipliers that the last solve left, for the constraints as they were written."""
+        return self.by_name(lambda member: member.dual_value)
+
+    def by_name(self, multiplier_of: Callable[[Constraint], Any]) -> dict[str, Any]:
         duals = {}
         for name, constraint in self.constraints.items():
-            values = [member.dual_value for member in self.members(name)]
+            values = list(map(multiplier_of, self.members(name)))
             if any(value is None for value in values):
                 continue
             if name in self.weights:

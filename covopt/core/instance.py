@@ -51,6 +51,8 @@ class Instance:
     units: Units = field(default_factory=Units)
     chosen: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # The terms of the problems that were compiled on it.
+    compiled: dict[int, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def p(self) -> int:
@@ -58,7 +60,8 @@ class Instance:
 
     def extended(self, kind: type[Extended], **fields: Any) -> Extended:
         """The same data as a subclass, with its further or changed fields."""
-        return kind(**{**vars(self), **fields})
+        own = {name: value for name, value in vars(self).items() if name != "compiled"}
+        return kind(**{**own, **fields})
 
 
 def deviations_of(solution: Matrix, data: Matrix, target: Target) -> Vector:

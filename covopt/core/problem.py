@@ -151,6 +151,10 @@ class Problem(Estimator, ABC, Generic[Data]):
         """Remove the small violations that a solver leaves. Certification comes after."""
         return solution
 
+    def derived_duals(self, instance: Data, solution: Matrix) -> dict[str, Any]:
+        """Multipliers that belong to no declared constraint, for solvers that leave them out."""
+        return {}
+
     def interpret(self, instance: Data, solution: Matrix, point: Point) -> Reading:
         """The estimate that a solution in the user's units stands for."""
         return Reading(solution)
@@ -172,9 +176,13 @@ class Problem(Estimator, ABC, Generic[Data]):
         )
 
     def conic_form(self, instance: Data) -> "ConicForm":
+        from covopt.modeling.balancing import balanced_additions
         from covopt.modeling.conic import ConicForm
 
-        return ConicForm(self.declaration(instance), self.expansion_point(instance))
+        return ConicForm(
+            balanced_additions(self.declaration(instance), instance.units),
+            self.expansion_point(instance),
+        )
 
     def expansion_point(self, instance: Data) -> Matrix | None:
         """The point of expansion, if the declaration is only a model of the objective."""

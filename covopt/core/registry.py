@@ -1,4 +1,4 @@
-"""Names for problems, solvers, pilots, structures and constraints."""
+"""Names for problems, solvers, pilots, structures, constraints and terms."""
 
 import copy
 import inspect
@@ -96,3 +96,4 @@ solvers = Registry("solver")
 pilots = Registry("pilot")
 structures = RecordingRegistry("structure")
 constraints = Registry("constraint")
+terms = Registry("term")

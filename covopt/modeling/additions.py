@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Matrix
+from covopt._utils.arrays import Array, Matrix, is_one
 from covopt._utils.errors import InputError
 from covopt.core.additions import Addition, Kept, Penalty, Rule, Unknown
 from covopt.core.declaration import (
@@ -20,7 +20,6 @@ from covopt.core.declaration import (
     require_solvable,
 )
 from covopt.core.instance import Instance, Target
-from covopt.modeling.balancing import Probed, balanced, balanced_constraint
 from covopt.modeling.carrying import implied_limits
 from covopt.modeling.expressions import value_of
 
@@ -32,30 +31,28 @@ def extended(
     target: Target,
     kept: Kept,
 ) -> Declaration:
-    """The declaration with the additions, each brought to unit scale."""
+    """The declaration with the additions, in the user's units."""
     import cvxpy as cp
 
     if not additions:
         return declaration
     variable, units = declaration.variable, instance.units
     scale = np.broadcast_to(units.solution, variable.shape)
-    matrix = cp.multiply(scale, variable)
-    probed = Probed(variable, units.entry_sizes())
-    typical = scale * probed.sizes
+    matrix = variable if is_one(units.solution) else cp.multiply(scale, variable)
+    typical = scale * units.entry_sizes()
     unknown = Unknown(matrix, instance.pilot.labels, target, variable.is_symmetric(), typical)
-    penalties, constraints, weights = [], dict(declaration.constraints), {}
+    penalties, constraints = [], dict(declaration.constraints)
+    weights: dict[str, list[Array | float]] = {}
     for name, addition in additions.items():
         if isinstance(addition, Penalty):
-            term = _checked_penalty(name, addition.function(matrix))
-            penalties.append(balanced(term, probed) / units.objective)
+            penalties.append(_checked_penalty(name, addition.function(matrix)))
             continue
         if name in constraints:
             raise InputError(f"The problem already has a constraint named {name!r}.")
         for title, written in _carried(name, addition, unknown, variable, kept).items():
-            pairs = [balanced_constraint(member, probed) for member in as_list(written)]
-            members, weights[title] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-            constraints[title] = members if isinstance(written, list | tuple) else members[0]
-    return Declaration(variable, sum(penalties, declaration.objective), constraints, weights)
+            constraints[title], weights[title] = written, [1.0] * len(as_list(written))
+    objective = sum((term / units.objective for term in penalties), declaration.objective)
+    return Declaration(variable, objective, constraints, weights, tuple(penalties))
 
 
 def penalty_value(additions: Mapping[str, Addition], instance: Instance, solution: Matrix) -> float:
@@ -119,9 +116,10 @@ def _is_finite(constant: Expression) -> bool:
 def _checked_penalty(name: str, term: Any) -> Expression:
     import cvxpy as cp
 
+    if isinstance(term, cp.Expression):
+        require_solvable(term, f"The penalty {name!r}")
     if not (isinstance(term, cp.Expression) and term.is_scalar() and len(term.variables()) <= 1):
         raise InputError(f"The penalty {name!r} must be a scalar cvxpy expression of the matrix.")
-    require_solvable(term, f"The penalty {name!r}")
     if not term.is_convex():
         raise InputError(f"The penalty {name!r} is not convex by cvxpy's rules (DCP).")
     return cp.sum(term)

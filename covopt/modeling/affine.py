@@ -1,54 +1,58 @@
-"""Affine and quadratic cvxpy expressions as sparse matrices. Arrays are flattened by columns."""
+"""Affine cvxpy expressions as maps. Arrays are flattened by columns."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Array, Indices, Vector
+from covopt._utils.arrays import Indices
 from covopt.core.declaration import Expression, Variable
-from covopt.modeling.expressions import applied, dense, value_of
-
-
-class Affine(NamedTuple):
-    """matrix @ x + offset."""
-
-    matrix: Any
-    offset: Vector
-
-    def mapped(self, left: Any) -> "Affine":
-        return Affine(scipy.sparse.csr_array(left @ self.matrix), left @ self.offset)
-
-    def rows(self, chosen: Indices) -> "Affine":
-        """The chosen entries; −1 stands for a zero."""
-        picked = Affine(self.matrix[np.maximum(chosen, 0)], self.offset[np.maximum(chosen, 0)])
-        return picked.scaled(chosen >= 0) if chosen.min(initial=0) < 0 else picked
-
-    def scaled(self, factors: Array) -> "Affine":
-        """Each entry times its factor."""
-        matrix = self.matrix.copy()
-        matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
-        matrix.eliminate_zeros()
-        return Affine(matrix, factors * self.offset)
-
-
-def stacked_maps(maps: Sequence[Affine], width: int) -> Affine:
-    if len(maps) == 1:
-        return maps[0]
-    matrix = scipy.sparse.vstack([scipy.sparse.csr_array((0, width)), *(m.matrix for m in maps)])
-    return Affine(matrix.tocsr(), np.concatenate([np.zeros(0), *(m.offset for m in maps)]))
+from covopt.modeling.expressions import applied, value_of
+from covopt.terms.maps import Affine, Entries, Map, stacked_maps
+from covopt.terms.normal_equations import TooDenseError
 
 
 class AffineReader:
     """Reads expressions as maps of x, which stacks all the entries of the given variables."""
 
-    def __init__(self, variables: Sequence[Variable]) -> None:
+    def __init__(self, variables: Sequence[Variable], most_nonzeros: float = np.inf) -> None:
+        self._most_nonzeros = most_nonzeros
         ends = np.cumsum([variable.size for variable in variables])
         self.width = int(ends[-1])
         self._starts = {v.id: int(end) - v.size for v, end in zip(variables, ends, strict=True)}
         # The node is kept with its map, so that its id stays taken.
         self._known: dict[int, tuple[Expression, Affine]] = {}
+
+    def span(self, variable: Variable) -> slice:
+        return slice(self._starts[variable.id], self._starts[variable.id] + variable.size)
+
+    def map_of(self, node: Expression) -> Map:
+        """Without a matrix, where it needs none."""
+        return self._entries(node) or self(node)
+
+    def _entries(self, node: Expression) -> Entries | None:
+        import cvxpy as cp
+        from cvxpy.atoms.affine.add_expr import AddExpression
+        from cvxpy.atoms.affine.binary_operators import DivExpression
+        from cvxpy.atoms.affine.unary_operators import NegExpression
+
+        if isinstance(node, cp.Variable):
+            return Entries(self.span(node))
+        varying = [argument for argument in node.args if not argument.is_constant()]
+        if len(varying) != 1 or varying[0].size != node.size:
+            return None
+        is_same = isinstance(node, cp.reshape) and node.order == "F"
+        kinds = NegExpression | AddExpression | cp.multiply | DivExpression
+        if not (is_same or isinstance(node, kinds)) or not (inside := self._entries(varying[0])):
+            return None
+        span, factors, offset = inside
+        constants = [_flat_constant(part, node.shape) for part in node.args if part.is_constant()]
+        if is_same or isinstance(node, AddExpression):
+            return Entries(span, factors, sum(constants, offset))
+        factor = constants[0] if constants else -1.0
+        factor = 1 / factor if isinstance(node, DivExpression) else factor
+        return Entries(span, factors * factor, offset * factor if np.any(offset) else 0.0)
 
     def __call__(self, node: Expression) -> Affine:
         if id(node) not in self._known:
@@ -61,9 +65,8 @@ class AffineReader:
         from cvxpy.atoms.affine.binary_operators import DivExpression
         from cvxpy.atoms.affine.unary_operators import NegExpression
 
-        if isinstance(node, cp.Variable):
-            matrix = scipy.sparse.eye_array(node.size, self.width, k=self._starts[node.id])
-            return Affine(matrix.tocsr(), np.zeros(node.size))
+        if entries := self._entries(node):
+            return entries.sparse(self.width)
         if node.is_constant():
             return Affine(scipy.sparse.csr_array((node.size, self.width)), flat(value_of(node, {})))
         if isinstance(node, NegExpression):
@@ -71,7 +74,9 @@ class AffineReader:
         if isinstance(node, AddExpression):
             parts = [self._spread(argument, node.shape) for argument in node.args]
             varying = [part.matrix for part in parts if part.matrix.nnz] or [parts[0].matrix]
-            return Affine(sum(varying[1:], varying[0]), sum(part.offset for part in parts))
+            return Affine(
+                sum(varying[1:], varying[0]), np.sum([part.offset for part in parts], axis=0)
+            )
         if isinstance(node, cp.multiply | DivExpression):
             inside, constant = node.args[::-1] if node.args[0].is_constant() else node.args
             factors = flat(np.broadcast_to(value_of(constant, {}), node.shape))
@@ -79,6 +84,8 @@ class AffineReader:
             return self._spread(inside, node.shape).scaled(1 / factors if is_division else factors)
         if isinstance(node, _rearranging()):
             return self._rearranged(node)
+        if type(node) is cp.MulExpression and _product_size(*node.args) > self._most_nonzeros:
+            raise TooDenseError
         parts = [
             self(a).mapped(j)
             for a, j in zip(node.args, _jacobians(node), strict=True)
@@ -100,6 +107,26 @@ class AffineReader:
         numbers = [start + numbered(a.shape) for start, a in zip(starts, node.args, strict=False)]
         places = flat(applied(node, numbers)).astype(np.int64) - 1
         return stacked_maps([self(argument) for argument in node.args], self.width).rows(places)
+
+
+def _flat_constant(node: Expression, shape: tuple[int, ...]) -> Any:
+    """One number, if that is all there is to it."""
+    from cvxpy.atoms.affine.promote import Promote
+
+    value = value_of(node.args[0] if isinstance(node, Promote) else node, {})
+    return (
+        float(value.flat[0])
+        if value.size == 1 or not any(value.strides)
+        else flat(np.broadcast_to(value, shape))
+    )
+
+
+def _product_size(left: Expression, right: Expression) -> float:
+    """The nonzeros of the product's Jacobian."""
+    constant, other = (left, right) if left.is_constant() else (right, left)
+    value = constant.value
+    nonzeros = value.nnz if scipy.sparse.issparse(value) else np.count_nonzero(value)
+    return float(nonzeros * other.size / (left.shape[-1] if left.ndim else 1))
 
 
 def flat(array: Any) -> Any:
@@ -163,63 +190,3 @@ def _product_jacobians(left: Expression, right: Expression) -> list[Any]:
         return [None, kron(identity(right.size // right.shape[0]), factor, "csr")]
     factor = _as_sparse(right.value, (right.shape[0], -1))
     return [kron(factor.T, identity(left.size // left.shape[-1]), "csr"), None]
-
-
-def weighted_atoms(expression: Expression) -> tuple[Expression, list[tuple[Array, Expression]]]:
-    """A scalar as an affine part plus Σ ⟨weights, atom⟩ over its outermost atoms that are not affine."""
-    import cvxpy as cp
-    from cvxpy.atoms.affine.affine_atom import AffAtom
-
-    atoms: list[tuple[Variable, Expression]] = []
-
-    def with_stand_ins(node: Expression) -> Expression:
-        if node.is_affine():
-            return node
-        if isinstance(node, AffAtom):
-            return node.copy([with_stand_ins(argument) for argument in node.args])
-        atoms.append((cp.Variable(node.shape), node))
-        return atoms[-1][0]
-
-    outer = with_stand_ins(expression)
-    if not atoms:
-        return expression, []
-    stand_ins = [stand_in for stand_in, _ in atoms]
-    known = {stand_in.id for stand_in in stand_ins}
-    others = [variable for variable in outer.variables() if variable.id not in known]
-    slopes = dense(AffineReader([*stand_ins, *others])(outer).matrix)[0]
-    weights = np.split(slopes, np.cumsum([stand_in.size for stand_in in stand_ins]))
-    zeros = {id(stand_in): cp.Constant(np.zeros(stand_in.shape)) for stand_in in stand_ins}
-    pairs = zip(weights, atoms, strict=False)
-    return outer.tree_copy(zeros), [
-        (w.reshape(atom.shape, order="F"), atom) for w, (_, atom) in pairs
-    ]
-
-
-def quadratic(expression: Expression, read: AffineReader) -> tuple[Any, Vector, float]:
-    """P, q and c such that the expression is ½xᵀPx + qᵀx + c."""
-    affine, atoms = weighted_atoms(expression)
-    hessian = scipy.sparse.csr_array((read.width, read.width))
-    slope, constant = dense(read(affine).matrix)[0], float(read(affine).offset[0])
-    for weights, atom in atoms:
-        inside, form = read(atom.args[0]), _form(weights, atom)
-        hessian = hessian + 2 * inside.matrix.T @ form @ inside.matrix
-        slope += 2 * inside.matrix.T @ (form @ inside.offset)
-        constant += float(inside.offset @ (form @ inside.offset))
-    return scipy.sparse.csr_array(hessian), slope, constant
-
-
-def _form(weights: Array, atom: Expression) -> Any:
-    """The M for which ⟨weights, atom⟩ = zᵀMz, where z is the atom's first argument."""
-    import cvxpy as cp
-
-    inside = atom.args[0]
-    if isinstance(atom, cp.QuadForm):
-        return weights.item() * scipy.sparse.csr_array(atom.args[1].value)
-    if isinstance(atom, cp.MatrixFrac):
-        inverse = weights.item() * np.linalg.inv(value_of(atom.args[1], {}))
-        return scipy.sparse.kron(scipy.sparse.eye_array(inside.size // len(inverse)), inverse)
-    if isinstance(atom, cp.quad_over_lin):
-        if atom.axis is not None and not atom.keepdims:
-            weights = np.expand_dims(weights, atom.axis)
-        weights = weights / value_of(atom.args[1], {})
-    return scipy.sparse.diags_array(flat(np.broadcast_to(weights, inside.shape)))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covopt._utils.arrays import Array, Matrix, largest
-from covopt.core.declaration import Constraint, Expression, Variable
-from covopt.core.instance import power_of_two
+from covopt.core.declaration import Constraint, Declaration, Expression, Variable
+from covopt.core.instance import Units, power_of_two
 from covopt.modeling.expressions import value_of
 
 
@@ -18,6 +18,19 @@ class Probed(NamedTuple):
 
     matrix: Variable
     sizes: Matrix
+
+
+def balanced_additions(declaration: Declaration, units: Units) -> Declaration:
+    """The declaration with the user's constraints and penalties at unit scale, for conic solvers."""
+    probed = Probed(declaration.variable, units.entry_sizes())
+    constraints, weights = dict(declaration.constraints), dict(declaration.weights)
+    for name in weights:
+        pairs = [balanced_constraint(member, probed) for member in declaration.members(name)]
+        members, weights[name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        constraints[name] = members if isinstance(constraints[name], list | tuple) else members[0]
+    terms = {id(term): balanced(term, probed) for term in declaration.penalties}
+    objective = declaration.objective.tree_copy(terms) if terms else declaration.objective
+    return Declaration(declaration.variable, objective, constraints, weights)
 
 
 def balanced_constraint(constraint: Constraint, variable: Probed) -> tuple[Constraint, Array]:

@@ -37,8 +37,8 @@ class Limits(NamedTuple):
 def limits_of(constraints: Sequence[Constraint], variable: Variable) -> Limits | None:
     """The limits that the constraints amount to; None if they tie entries together."""
     try:
-        rows = [row for constraint in constraints for row in _as_rows(constraint)]
-    except _NotRowsError:
+        rows = [row for constraint in constraints for row in as_rows(constraint)]
+    except NotRowsError:
         return None
     if not all(is_affine_in(row, variable) for row in rows):
         return None
@@ -51,14 +51,18 @@ def limits_of(constraints: Sequence[Constraint], variable: Variable) -> Limits |
     return Limits(lower, upper)
 
 
-class _NotRowsError(Exception):
-    pass
+class NotRowsError(Exception):
+    """The constraint is curved."""
 
 
-def _as_rows(constraint: Constraint) -> list[Constraint]:
+def as_rows(constraint: Constraint) -> list[Constraint]:
+    """The affine constraints that a maximum, an absolute value or the like stands for.
+
+    They have the units of the original, so that their multipliers add up to its own.
+    """
     import cvxpy as cp
 
-    if isinstance(constraint, cp.constraints.Inequality):
+    if isinstance(constraint, cp.constraints.Inequality) and not constraint.expr.is_affine():
         return _at_most(constraint.expr, 1, np.zeros(()))
     return [constraint]
 
@@ -79,7 +83,9 @@ def _at_most(node: Expression, sign: int, limit: Array) -> list[Constraint]:
     if isinstance(node, AddExpression) and len(varying) == 1:
         return _at_most(inside, sign, limit - sign * sum(constants))
     if isinstance(node, cp.multiply) and np.ptp(np.sign(constants[0])) == 0 and constants[0].all():
-        return _at_most(inside, sign * int(np.sign(constants[0].max())), limit / abs(constants[0]))
+        size = np.abs(constants[0])
+        rows = _at_most(inside, sign * int(np.sign(constants[0].max())), limit / size)
+        return [cp.multiply(size, row.expr) <= 0 for row in rows]
     if isinstance(node, cp.maximum | cp.minimum):
         return [row for argument in node.args for row in _at_most(argument, sign, limit)]
     is_zero_sum = isinstance(node, cp.Sum) and (sign * inside).is_nonneg() and not limit.any()
@@ -95,4 +101,4 @@ def _at_most(node: Expression, sign: int, limit: Array) -> list[Constraint]:
         limit = limit if isinstance(node, cp.abs) else limit.max()
         signs = [side for side in (1, -1) if not (side * inside).is_nonpos()]
         return [row for side in signs for row in _at_most(inside, side, limit)]
-    raise _NotRowsError
+    raise NotRowsError

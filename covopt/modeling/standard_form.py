@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
-from covopt._utils.arrays import Matrix, Vector
+from covopt._utils.arrays import Array, Matrix, Vector
 from covopt.core.declaration import Expression, Variable
-from covopt.modeling.affine import Affine, AffineReader, quadratic, stacked_maps
+from covopt.modeling.affine import AffineReader, flat
 from covopt.modeling.cones import Cone, Membership
+from covopt.modeling.expressions import value_of
+from covopt.modeling.linearising import WeightedSum, over_argument
+from covopt.terms.maps import Affine, stacked_maps
 
 
 class Block(NamedTuple):
@@ -45,7 +49,7 @@ class StandardForm:
     ) -> "StandardForm":
         read = AffineReader(variables)
         rows = stacked_maps([_rows(member, read) for member in members], read.width)
-        return cls(*quadratic(objective, read), *rows, tuple(_blocks(members)))
+        return cls(*_quadratic(objective, read), *rows, tuple(_blocks(members)))
 
     def objective(self, x: Vector) -> float:
         return float(x @ (self.P @ x / 2 + self.q)) + self.constant
@@ -84,3 +88,32 @@ def _blocks(members: Sequence[Membership]) -> Iterator[Block]:
     for member in members:
         yield Block(member.cone, slice(start, start + member.places.size), len(member.places))
         start += member.places.size
+
+
+def _quadratic(expression: Expression, read: AffineReader) -> tuple[Any, Vector, float]:
+    """P, q and c such that the expression is ½xᵀPx + qᵀx + c."""
+    total = WeightedSum().add(expression)
+    hessian, constant = scipy.sparse.csr_array((read.width, read.width)), total.constant
+    slope = np.zeros(read.width)
+    for variable, weights in total.slopes.values():
+        slope[read.span(variable)] = flat(weights)
+    for weights, atom in total.atoms:
+        inside, form = read(atom.args[0]), _form(weights, atom)
+        hessian = hessian + 2 * inside.matrix.T @ form @ inside.matrix
+        slope += 2 * inside.matrix.T @ (form @ inside.offset)
+        constant += float(inside.offset @ (form @ inside.offset))
+    return scipy.sparse.csr_array(hessian), slope, constant
+
+
+def _form(weights: Array, atom: Expression) -> Any:
+    """The M for which ⟨weights, atom⟩ = zᵀMz, where z is the atom's first argument."""
+    import cvxpy as cp
+
+    inside = atom.args[0]
+    if isinstance(atom, cp.QuadForm):
+        return weights.item() * scipy.sparse.csr_array(atom.args[1].value)
+    if isinstance(atom, cp.MatrixFrac):
+        inverse = weights.item() * np.linalg.inv(value_of(atom.args[1], {}))
+        return scipy.sparse.kron(scipy.sparse.eye_array(inside.size // len(inverse)), inverse)
+    divisor = value_of(atom.args[1], {}) if isinstance(atom, cp.quad_over_lin) else 1.0
+    return scipy.sparse.diags_array(flat(over_argument(atom, weights) / divisor))

@@ -5,6 +5,7 @@ its scale: the sum of its absolute terms, with √(XᵢᵢXⱼⱼ) as the size o
 `cp.min(X) >= 0` have the same violation.
 """
 
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,13 @@ from covopt.modeling.expressions import Values, applied, dense, magnitude_of, va
 class Assignment(NamedTuple):
     """The matrix `variable` at `solution`, whose entries have the given `sizes`.
 
-    Other variables keep the values that a solver gave them.
+    Other variables have their values in `others`, or else keep those that cvxpy gave them.
     """
 
     variable: Variable
     solution: Matrix
     sizes: Matrix
+    others: Values = MappingProxyType({})
 
     def values(self, node: Expression | Constraint) -> dict[int, Array]:
         """NaN for a variable that has no value."""
@@ -31,7 +33,7 @@ class Assignment(NamedTuple):
             other.id: np.full(other.shape, np.nan) if other.value is None else dense(other.value)
             for other in node.variables()
         }
-        return values | {self.variable.id: self.solution}
+        return {**values, **self.others, self.variable.id: self.solution}
 
     def magnitudes(self, constraint: Constraint) -> dict[int, Array]:
         """Other variables count by their value, unless they are alone, when it may be noise."""
@@ -50,7 +52,7 @@ def violation(constraint: Constraint, assignment: Assignment) -> float:
 
 def attribute_violation(assignment: Assignment) -> float:
     """Of what the variable itself was declared to be, such as symmetric."""
-    variable, solution, sizes = assignment
+    variable, solution, sizes, _ = assignment
     if variable.attributes["PSD"]:
         return max(violation(variable >> 0, assignment), largest((solution - solution.T) / sizes))
     return largest((dense(variable.project(solution)) - solution) / sizes)

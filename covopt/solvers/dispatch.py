@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from covopt._utils.memory import fits, shortage
 from covopt.core import registry
 from covopt.core.instance import Instance
-from covopt.core.problem import Problem
+from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.modeling.compiler import Compiled, compiled
 
 Run = TypeVar("Run", bound=Callable[[Any, Any, Budget], Attempt])
+
+# Measured on models with three terms, of which most is the memory of the acceleration.
+_BYTES_AN_ENTRY = 1200
 
 
 class Algorithm(NamedTuple):
@@ -42,22 +47,47 @@ def algorithm_for(problem: Problem[Any]) -> Algorithm | None:
     return None
 
 
+def own_algorithm(problem: Problem[Any]) -> Algorithm | None:
+    """The algorithm for the class, unless the declaration was extended or overridden."""
+    algorithm, overrider = algorithm_for(problem), problem.overrider()
+    if algorithm is None or problem.constraints:
+        return None
+    return None if overrider and not issubclass(algorithm.problem, overrider) else algorithm
+
+
 @registry.solvers.register("native")
 class NativeSolver(Solver):
-    """The algorithm written for the problem; it does not load cvxpy."""
+    """The algorithm written for the problem; or for a model of your own, one for its terms."""
 
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
-        algorithm, overrider = algorithm_for(problem), problem.overrider()
-        if algorithm is None:
-            return "there is no native algorithm for this problem"
-        if problem.constraints:
-            return "the native algorithm does not take added constraints"
-        if overrider and not issubclass(algorithm.problem, overrider):
-            return "the native algorithm does not know the overridden declaration"
-        return None
+        if own_algorithm(problem):
+            return None
+        if isinstance(problem, SmoothProblem):
+            return "the native algorithm does not take additions to a likelihood"
+        if not fits(needed := _BYTES_AN_ENTRY * instance.p**2):
+            return f"the native algorithm needs about {shortage(needed)}"
+        if isinstance(form := compiled(problem, instance), str):
+            return f"the native algorithm has no term for {form}"
+        return "it is a linear program" if form.model.is_linear else None
+
+    def reason(self, problem: Problem[Any], instance: Instance) -> str:
+        """Which method takes a problem that is not declined, and why."""
+        if algorithm := own_algorithm(problem):
+            return f"{algorithm.name} is written for this problem"
+        from covopt.solvers.by_terms import method_for
+
+        model = _form(problem, instance).model
+        return f"{method_for(model).name} takes the terms {model}"
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
-        algorithm = algorithm_for(problem)
-        if algorithm is None:
-            raise TypeError(f"There is no native algorithm for {problem.name}.")
-        return algorithm.run(problem, instance, budget)
+        if algorithm := own_algorithm(problem):
+            return algorithm.run(problem, instance, budget)
+        from covopt.solvers.by_terms import solve_by_terms
+
+        return solve_by_terms(problem, instance, _form(problem, instance), budget)
+
+
+def _form(problem: Problem[Any], instance: Instance) -> Compiled:
+    if isinstance(form := compiled(problem, instance), str):
+        raise TypeError(f"{problem.name} has no term for {form}.")
+    return form

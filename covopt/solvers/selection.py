@@ -13,7 +13,7 @@ from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Solver
 from covopt.modeling.conic import ConicForm
 from covopt.solvers.conic import BriefScs, Clarabel, Highs, Scs, first_form, installed, too_large
-from covopt.solvers.dispatch import NativeSolver, algorithm_for
+from covopt.solvers.dispatch import NativeSolver, algorithm_for, own_algorithm
 from covopt.solvers.footprint import footprint
 from covopt.solvers.high_accuracy import HighAccuracy
 
@@ -21,7 +21,7 @@ from covopt.solvers.high_accuracy import HighAccuracy
 # SCS is as a rule 3 to 10 times faster, but on nearly linear problems 3 to 15 times slower.
 _CLARABEL_FIRST, _CLARABEL_AT_ALL = 16, 50
 # With variances further apart than this, a conic solver's answer is often wrong in the least.
-_UNEVEN = 1e4
+_UNEVEN, _FEW = 1e4, 16
 
 
 class Choice(NamedTuple):
@@ -61,11 +61,18 @@ def _asked(problem: Problem[Any], instance: Instance, asked: str | Solver) -> Ch
 
 
 def _automatic(problem: Problem[Any], instance: Instance) -> Iterator[Choice]:
-    native, algorithm = NativeSolver(), algorithm_for(problem)
+    native, is_own, is_uneven = (
+        NativeSolver(),
+        own_algorithm(problem),
+        _is_uneven(problem, instance),
+    )
     objection = native.declines(problem, instance)
+    # Splitting resolves the small variables last, and a small problem is better off without it.
+    if is_uneven and not (is_own or objection) and instance.p <= _FEW:
+        objection = "splitting would be slow on them"
     occasion = f"and {objection}" if objection else "after the native algorithm stalled"
-    if algorithm and not objection:
-        yield Choice("native", native, f"auto: {algorithm.name} is written for this problem")
+    if not objection:
+        yield Choice("native", native, f"auto: {native.reason(problem, instance)}")
     try:
         if too_much := too_large(problem, instance):
             raise DeclinedError(too_much, too_much)
@@ -74,21 +81,21 @@ def _automatic(problem: Problem[Any], instance: Instance) -> Iterator[Choice]:
     except DeclinedError as error:
         if not objection or error.reason != str(error):
             raise
-        freed = ", or leave out the added constraints" if algorithm and problem.constraints else ""
+        is_freed = algorithm_for(problem) and problem.constraints
+        freed = ", or leave out the added constraints" if is_freed else ""
         raise InputError(
             f"{problem.name} with {instance.p} variables is too large for a conic solver: "
             f"{error.reason}. It needs one, since {objection}. Use fewer columns{freed}."
         ) from None
-    is_first = _is_uneven(problem, instance)
-    yield from () if is_first else general
+    yield from () if is_uneven else general
     if not HighAccuracy().objection(conic):
         why = (
             "the scales lie far apart"
-            if is_first
+            if is_uneven
             else f"{general[-1].name} was not accurate enough"
         )
         yield Choice("high-accuracy", HighAccuracy(), f"auto: {why}, {occasion}")
-    yield from general if is_first else ()
+    yield from general if is_uneven else ()
 
 
 def _is_uneven(problem: Problem[Any], instance: Instance) -> bool:

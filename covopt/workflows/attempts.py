@@ -15,8 +15,10 @@ from covopt._utils.stopwatch import phase
 from covopt.certification.judging import certify, proved_pattern
 from covopt.core.certificate import Certificate
 from covopt.core.instance import Instance
-from covopt.core.problem import Point, Problem
+from covopt.core.problem import Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
+from covopt.modeling.compiler import Compiled, compiled
+from covopt.solvers.dispatch import NativeSolver, own_algorithm
 from covopt.solvers.selection import Choice, plan
 from covopt.workflows.diagnosis import raise_if_unsolvable
 
@@ -65,7 +67,7 @@ def best_answer(
     except SolverError:
         outcome = "The conic solvers did no better."
     stalled = f"The native algorithm ended uncertified, at an error of {native.error():.1e}."
-    return answer._replace(notes=(f"{stalled} {outcome}",))
+    return answer._replace(notes=(f"{stalled} {outcome}", *answer.notes))
 
 
 def _first_certified(
@@ -73,7 +75,7 @@ def _first_certified(
 ) -> Answer:
     misses: list[Answer] = []
     for choice, attempt in _attempts(problem, instance, choices, budget):
-        answer = _judged(problem, instance, choice, attempt, budget.tol)
+        answer = _judged(problem, instance, choice, attempt, budget)
         if answer and answer.certificate.certified and attempt.ray is None:
             return answer
         raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
@@ -106,20 +108,52 @@ def _attempts(
 
 
 def _judged(
-    problem: Problem[Any], instance: Instance, choice: Choice, attempt: Attempt, tol: float
+    problem: Problem[Any], instance: Instance, choice: Choice, attempt: Attempt, budget: Budget
 ) -> Answer | None:
     """Restore and certify the point. Other solvers than the native leave noise at proved zeros."""
+    tol = budget.tol
     if attempt.point is None or not np.isfinite(attempt.point.solution).all():
         return None
     answer = _certified(problem, instance, choice, attempt, attempt.point, tol)
-    if choice.name == "native" or not answer.certificate.certified:
+    is_own = choice.name == "native" and own_algorithm(problem)
+    if is_own or not answer.certificate.certified:
         return answer
+    if answer.certificate.kind == "residual":
+        answer = _with_bound(problem, instance, answer, budget)
     point = answer.point
     pattern = proved_pattern(problem, instance, point, answer.certificate)
     if pattern is None or not point.solution[pattern.zero].any():
         return answer
     cleaned = replace(point, solution=np.where(pattern.zero, 0.0, point.solution))
     return _certified(problem, instance, choice, attempt, cleaned, tol)
+
+
+def _with_bound(
+    problem: Problem[Any], instance: Instance, answer: Answer, budget: Budget
+) -> Answer:
+    """Prove a conic solver's answer, with multipliers for its terms that splitting finds."""
+    native = NativeSolver()
+    why = (
+        None
+        if own_algorithm(problem) or isinstance(problem, SmoothProblem)
+        else compiled(problem, instance)
+    )
+    if isinstance(why, Compiled) and not budget.expired():
+        found = native.solve(problem, instance, replace(budget, start=None)).point
+        point = replace(answer.point, hints=found.hints if found else {})
+        certificate = certify(problem, instance, point, budget.tol)
+        if certificate.kind == "bound" and certificate.certified:
+            return answer._replace(point=point, certificate=certificate)
+    if why is None:
+        return answer
+    cause = (
+        f"there is no term for {why}"
+        if isinstance(why, str)
+        else f"no dual point closes the gap of the terms {why.model}"
+    )
+    return answer._replace(
+        notes=(f"The certificate is a residual and not a proof, since {cause}.",)
+    )
 
 
 def _certified(
@@ -139,4 +173,8 @@ def _certified(
         solution = scaled * instance.units.solution
         np.divide(solution, instance.units.solution, out=scaled)
     returned = replace(point, solution=scaled)
+    if not (choice.name == "native" and own_algorithm(problem)):
+        returned = replace(
+            returned, duals={**problem.derived_duals(instance, scaled), **point.duals}
+        )
     return Answer(choice, attempt, returned, solution, certify(problem, instance, returned, tol))

@@ -14,7 +14,7 @@ from covopt.core.problem import BoundedProblem, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.modeling.conic import ConicForm
 from covopt.solvers.conic import Clarabel
-from covopt.solvers.dispatch import NativeSolver, algorithm_for
+from covopt.solvers.dispatch import NativeSolver, algorithm_for, own_algorithm
 from covopt.solvers.ray_search import descent_guess
 
 
@@ -26,11 +26,7 @@ def raise_if_unsolvable(
         ray, plain, native = attempt.ray, replace(problem, constraints={}), NativeSolver()
         # Only the native algorithms find the extreme ray, which gives the least λ.
         if ray is None and not isinstance(solver, NativeSolver):
-            ray = (
-                None
-                if native.declines(plain, instance)
-                else native.solve(plain, instance, budget).ray
-            )
+            ray = native.solve(plain, instance, budget).ray if own_algorithm(plain) else None
         if ray is not None:
             _refute(problem, instance, ray)
     # Where there is a native algorithm, its ray has decided on the problem's own constraints.

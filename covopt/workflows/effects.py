@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from covopt.certification.judging import declaration_of
+from covopt.certification.judging import assigned
 from covopt.core.effects import Effect
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
-from covopt.modeling.violations import Assignment, is_tight
+from covopt.modeling.violations import is_tight
 
 # Less slack than this share of a row's scale counts as none.
 _TIGHT = 1e-6
@@ -24,9 +24,7 @@ def effects_of(
     """By name. `rise(name)` solves without that one, and gives the difference in objective."""
     if not problem.constraints:
         return {}
-    declaration = declaration_of(problem, instance, point)
-    sizes = problem.entry_sizes(instance, point.solution)
-    assignment = Assignment(declaration.variable, point.solution, sizes)
+    declaration, assignment = assigned(problem, instance, point)
 
     def is_active(name: str) -> bool:
         own = [other for other in declaration.weights if declaration.owner(other) == name]

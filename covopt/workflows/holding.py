@@ -1,20 +1,19 @@
 """Checking that constraints hold on the estimate, where a step lies between it and the solution."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from covopt._utils.arrays import Matrix, largest, least_eigenvalue, shifted, symmetric_part
+from covopt._utils.arrays import Matrix, least_eigenvalue, shifted, symmetric_part
 from covopt._utils.errors import UnheldConstraintError
 from covopt._utils.phrases import listing
-from covopt.certification.judging import declaration_of
+from covopt.certification.judging import assigned
 from covopt.core.declaration import Constraint, Declaration, Variable
 from covopt.core.instance import deviations_of
 from covopt.core.result import Scaled
 from covopt.modeling.balancing import Probed, balanced_constraint
-from covopt.modeling.expressions import dense
-from covopt.modeling.violations import Assignment, violation, violation_at
+from covopt.modeling.limits import limits_of
+from covopt.modeling.violations import Assignment, violation
 
 
 def broken_additions(scaled: Scaled, estimate: Matrix, tol: float) -> list[str]:
@@ -22,10 +21,10 @@ def broken_additions(scaled: Scaled, estimate: Matrix, tol: float) -> list[str]:
     problem, instance, point = scaled
     if not problem.constraints:
         return []
-    declaration, units = declaration_of(problem, instance, point), instance.units.solution
+    (declaration, solved), units = assigned(problem, instance, point), instance.units.solution
     deviations = deviations_of(estimate, instance.pilot.matrix, problem.estimates)
     sizes = np.outer(deviations, deviations)
-    assignment = Assignment(declaration.variable, estimate / units, sizes / units)
+    assignment = solved._replace(solution=estimate / units, sizes=sizes / units)
     return [
         name
         for name in declaration.weights
@@ -37,54 +36,61 @@ def broken_additions(scaled: Scaled, estimate: Matrix, tol: float) -> list[str]:
 def require_unbroken_by_scaling(scaled: Scaled, tol: float) -> None:
     """Refuse a declaration that holds on the correlation scale only, unless it asked for that."""
     problem, instance, point = scaled
-    solved = declaration_of(problem, instance, point)
+    solved, assignment = assigned(problem, instance, point)
+    if solved.constraints.keys() <= solved.weights.keys():
+        return
     in_units = problem.declare(replace(instance, matrix=instance.pilot.matrix))
     scale = np.broadcast_to(instance.units.solution, point.solution.shape)
-    readings = list(_readings(point.solution, scale, tol))
-    sizes = problem.entry_sizes(instance, point.solution) * scale
+    estimate, sizes = point.solution * scale, assignment.sizes * scale
 
     def holds(member: Constraint, twin: Constraint, matrix: Matrix) -> bool:
-        pairs = zip(member.variables(), twin.variables(), strict=False)
-        values = {
-            variable.id: dense(other.value) * (scale if other.shape == scale.shape else 1.0)
-            for variable, other in pairs
-            if other.value is not None
-        } | {in_units.variable.id: matrix}
-        magnitudes = {
-            key: sizes if v.shape == sizes.shape else np.abs(v) for key, v in values.items()
+        found = assignment.values(twin)
+        others = {
+            own.id: found[other.id] * (scale if other.shape == scale.shape else 1.0)
+            for own, other in zip(member.variables(), twin.variables(), strict=False)
         }
-        is_known = all(variable.id in values for variable in member.variables())
-        return is_known and violation_at(member, values, magnitudes) <= 10 * tol
+        return violation(member, Assignment(in_units.variable, matrix, sizes, others)) <= 10 * tol
+
+    def survives(member: Constraint, twin: Constraint) -> bool:
+        if holds(member, twin, estimate) or _is_unit_diagonal(twin, solved.variable):
+            return True
+        # An eigenvalue floor means the correlation scale, so it is left as it was.
+        floor = max(least_eigenvalue(symmetric_part(point.solution)), 0.0)
+        return _is_floor(twin) and holds(
+            member, twin, shifted(shifted(point.solution, -floor) * scale, floor)
+        )
 
     broken = [
         name
         for name in in_units.constraints
-        for member, twin in zip(in_units.members(name), solved.members(name), strict=False)
-        if not any(holds(member, twin, matrix) for matrix in readings)
+        if not all(map(survives, in_units.members(name), solved.members(name)))
     ]
     tied = [
-        name
-        for name in broken
-        if any(_has_others(c, in_units.variable) for c in in_units.members(name))
+        n for n in broken if any(_has_others(c, in_units.variable) for c in in_units.members(n))
     ]
-    if tied and _others_can_follow(in_units, readings[0], sizes):
+    if tied and _others_can_follow(in_units, estimate, sizes):
         broken = [name for name in broken if name not in tied]
     if broken:
         raise UnheldConstraintError(
-            f"{problem.name} is solved on the correlation scale, and scaling the answer back breaks "
-            f"{listing(map(repr, dict.fromkeys(broken)))}. Add the field `standardize: bool = False` "
-            "to the class if that is meant in the data's units, or `standardize: bool = True` if it "
+            f"{problem.name} is solved on the correlation scale, and scaling the answer back "
+            f"breaks {listing(map(repr, broken))}. Add the field `standardize: bool = False` to "
+            "the class if that is meant in the data's units, or `standardize: bool = True` if it "
             "is meant on the correlation scale."
         )
 
 
-def _readings(solution: Matrix, scale: Matrix, tol: float) -> Iterator[Matrix]:
-    """The matrix scaled back; then with its eigenvalue floor, or its unit diagonal, left as it was."""
-    yield solution * scale
-    floor = max(least_eigenvalue(symmetric_part(solution)), 0.0)
-    yield shifted(shifted(solution, -floor) * scale, floor)
-    if largest(solution.diagonal() - 1) <= 10 * tol:
-        yield np.where(np.eye(len(scale)), solution, solution * scale)
+def _is_unit_diagonal(constraint: Constraint, variable: Variable) -> bool:
+    """Whether all that it says is that some diagonal entries are 1."""
+    if (limits := limits_of([constraint], variable)) is None:
+        return False
+    is_one = (limits.lower == 1) & (limits.upper == 1) & np.eye(variable.shape[0], dtype=bool)
+    return bool((is_one | (np.isinf(limits.lower) & np.isinf(limits.upper))).all())
+
+
+def _is_floor(constraint: Constraint) -> bool:
+    import cvxpy as cp
+
+    return isinstance(constraint, cp.PSD) or cp.lambda_max in constraint.atoms()
 
 
 def _has_others(constraint: Constraint, variable: Variable) -> bool:

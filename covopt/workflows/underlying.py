@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from covopt.core.declaration import Expression
 from covopt.core.problem import Estimator, Problem, SmoothProblem
 from covopt.core.result import Result
+from covopt.modeling.balancing import balanced_additions
 from covopt.workflows.solve import as_pilot, solve
 
 
@@ -30,6 +31,6 @@ def to_cvxpy(problem: Estimator | Result, data: Any = None) -> Underlying:
         stage, instance, point = result.scaled
         if isinstance(stage, SmoothProblem):
             instance = stage.expanded_at(instance, point.solution)
-    declaration = stage.declaration(instance)
+    declaration = balanced_additions(stage.declaration(instance), instance.units)
     matrix = cp.multiply(instance.units.solution, declaration.variable)
     return Underlying(declaration.to_cvxpy(), matrix)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covopt.certification.judging import declaration_of
+from covopt.certification.judging import assigned
 from covopt.core.certificate import Certificate
 from covopt.core.problem import Point
 from covopt.core.tilt import NO_TILT, Tilt
@@ -35,7 +35,7 @@ def priced_tilt(
     """The tilt behind a certificate's bound, if added constraints were priced into it."""
     if not problem.constraints or certificate.kind != "bound":
         return NO_TILT
-    declaration = declaration_of(problem, instance, point)
+    declaration = assigned(problem, instance, point)[0]
     return tilt_of(priced_additions(declaration, point.duals), declaration.variable)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from covopt._utils.arrays import (
     clipped,
     floor_deficit,
     inner,
+    is_positive_definite,
     largest,
     log_determinant,
     relative_asymmetry,
@@ -129,15 +130,13 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         import cvxpy as cp
 
         W = cp.Variable(instance.matrix.shape, symmetric=True)
-        # The penalty is put on a copy, so that its subgradient is a multiplier. Levels above 1
-        # shrink the copy instead, which keeps it well scaled; an infinite one forces a zero.
-        copy = cp.Variable(instance.matrix.shape)
-        levels = instance.barred(instance.penalty)
-        costs = np.where(levels > 0, np.minimum(levels, 1.0), 1.0)
-        penalty = cp.sum(cp.multiply(costs, cp.abs(cp.multiply(np.sign(levels), copy))))
+        penalty = cp.norm1(cp.multiply(instance.penalty, W))
         objective = cp.sum(cp.multiply(instance.matrix, W)) - cp.log_det(W) + penalty
-        difference = W - cp.multiply(1 / np.maximum(levels, 1.0), copy)
-        return Declaration(W, objective, {"sparsity": difference == 0})
+        known = np.nonzero(np.triu(instance.zeros))
+        return Declaration(W, objective, {"zeros": W[known] == 0} if known[0].size else {})
+
+    def derived_duals(self, instance: GraphInstance, solution: Matrix) -> dict[str, Any]:
+        return {"sparsity": _inverse(solution) - instance.matrix}
 
     def objective(self, instance: GraphInstance, solution: Matrix) -> float:
         linear = inner(instance.matrix, solution) + weighted_sizes(instance.penalty, solution).sum()
@@ -178,13 +177,22 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         return Reading(solution, precision_notes(solution))
 
 
+def _inverse(solution: Matrix) -> Matrix:
+    if is_positive_definite(solution):
+        return symmetric_part(np.linalg.inv(solution))
+    return symmetric_part(np.linalg.pinv(solution))
+
+
 def _subgradient(instance: GraphInstance, point: Point) -> Matrix:
-    """The point's C − A, brought within the penalty."""
-    offset = point.duals.get("sparsity")
-    if offset is None:
-        offset = np.linalg.pinv(point.solution) - instance.matrix
-    offset = symmetric_part(offset) if asymmetry_of(offset) else offset
-    return clipped(offset, instance.barred(instance.penalty))
+    """A subgradient of the penalty, near W⁻¹ − A less the added constraints' linear term."""
+    offset, levels = point.duals.get("sparsity"), instance.barred(instance.penalty)
+    if offset is not None and not point.tilt:
+        return clipped(symmetric_part(offset) if asymmetry_of(offset) else offset, levels)
+    offset = _inverse(point.solution) - instance.matrix - point.tilt.matrix
+    # Exact on the support, so that the gap is of second order in what error remains.
+    exact = instance.penalty * np.sign(symmetric_part(point.solution))
+    is_near = (point.solution != 0) & (np.abs(offset - exact) < 1e-3)
+    return np.where(is_near, exact, clipped(offset, levels))
 
 
 def known_zeros(zeros: Mask | None, pilot: Pilot) -> Mask:

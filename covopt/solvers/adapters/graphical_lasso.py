@@ -19,14 +19,18 @@ _SMALL = 150
 
 @native(GraphicalLasso, "block coordinate descent")
 def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Budget) -> Attempt:
-    # The error bound is √(2·gap), and may be √tol.
-    allowed = min(budget.tol, 1e-6) / 2
-    careful = max(1e-5 * allowed, 1e-24)
-    attempt = _ascend(instance, budget, careful if instance.p <= _SMALL else 0.7 * allowed)
+    attempt = _ascend(instance, budget, wanted_gap(budget.tol, instance.p))
     if attempt.status != "optimal":
         return attempt
     onward = replace(budget, start=attempt.point)
-    return replace(attempt, resume=partial(_ascend, instance, onward, careful / 100))
+    return replace(
+        attempt, resume=partial(_ascend, instance, onward, wanted_gap(budget.tol, 0) / 100)
+    )
+
+
+def wanted_gap(tol: float, p: int) -> float:
+    """The error bound is √(2·gap), and may be √tol."""
+    return max(min(tol, 1e-6) / 2 * (1e-5 if p <= _SMALL else 0.7), 1e-24)
 
 
 def _ascend(instance: GraphInstance, budget: Budget, gap: float) -> Attempt:

@@ -12,7 +12,7 @@ from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.formulations.likelihood.least_squares import LeastSquares, ProjectionInstance
 from covopt.formulations.likelihood.mle import Mle, Summit
 from covopt.formulations.likelihood.mle_delta2s import MleDelta2S, whitened_model
-from covopt.solvers.dispatch import NativeSolver, native
+from covopt.solvers.dispatch import native, own_algorithm
 from covopt.solvers.multistart import search
 from covopt.solvers.native.ascent import climb
 from covopt.solvers.native.delta2s_newton import maximise_likelihood
@@ -51,7 +51,7 @@ class Scoring(Solver):
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
         if not isinstance(problem, Mle):
             return "scoring is a method for mle only"
-        return NativeSolver().declines(problem, instance)
+        return None if own_algorithm(problem) else "it takes no added or overridden declaration"
 
     def solve(self, problem: Any, instance: Any, budget: Budget) -> Attempt:
         return solve_by_climbing(problem, instance, budget, newton=False)
