@@ -128,7 +128,7 @@ def test_one_and_two_columns(name, solver):
         (lambda: covopt.GraphBanding(0.1, np.eye(3)), "graph"),
         (lambda: covopt.Threshold(0.1, level="adaptive"), "needs the observations"),
         (lambda: covopt.Threshold(0.1, "hard").subject_to(c=lambda X: X >= 0), "not convex"),
-        (lambda: covopt.VaryingBanding(0.1).subject_to(covopt.constraints.Mtp2()), "factor L"),
+        (lambda: covopt.VaryingBanding(0.1).subject_to(covopt.constraints.Mtp2()), "only bands"),
     ],
 )
 def test_bad_input(problem, message):

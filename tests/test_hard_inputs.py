@@ -1,10 +1,9 @@
 """Hard inputs for every registered problem.
 
-Each ends in an answer that a second solver confirms, an answer marked uncertified, or an error that
-names the cause. Anything else, a RuntimeWarning included, fails.
+Each case has one expected end. It is an error that names the cause where the tables here list one,
+and otherwise a certified answer that a second solver confirms. A RuntimeWarning fails.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +21,63 @@ from covopt.core.parameters import parameters_of
 NAMES = list(registry.problems)
 LABELS = ["ash", "birch", "cedar", "fir", "oak"]
 ROWS = chain(40, 5, seed=3)
-CAUSES = r"singular|rank|definite|eigenvalue|collinear|duplicate|dependent|\blam\b|λ|observations"
+
+CLIMES = ["clime", "symmetric-clime"]
+SCALED = ["scaled-lasso", "tiger"]
+WITHIN_2S = ["mle-delta2s", "penalized-mle", "reweighted-mle"]
+GRAPHICAL = ["graphical-lasso", "adaptive-graphical-lasso", "reweighted-graphical-lasso"]
+
+
+def unsolvable(cause, *names):
+    return dict.fromkeys(names, (NoSolutionError, cause))
+
+
+def refused(cause, *names):
+    return dict.fromkeys(names, (InputError, cause))
+
+
+def duplicates(pair):
+    precisions = [*CLIMES, *SCALED, "d-trace", "reweighted-neighborhood-lasso"]
+    return {
+        **NOT_DEFINITE,
+        **refused(f"duplicates .*{pair}", "aclime"),
+        **unsolvable(f"duplicates .*{pair}", *precisions, "reweighted-graphical-lasso"),
+    }
+
+
+NOT_DEFINITE = unsolvable("not positive definite", *WITHIN_2S)
+TOO_FEW_FOR_SURE = refused("3 or more observations", "banding", "tapering")
+TOO_FEW_ROWS = {
+    **NOT_DEFINITE,
+    **unsolvable("rows for 5 columns the pilot is singular", "d-trace", *SCALED),
+    **unsolvable("has rank . of 5", "mle"),
+}
+INDEFINITE = {
+    **NOT_DEFINITE,
+    **unsolvable("indefinite", *GRAPHICAL),
+    **refused("negative eigenvalue", "mle"),
+}
+NEED_VARIANCES = sorted(set(NAMES) - {"clip-eigenvalues", "least-squares", "nearest-psd"})
+ERRORS = {
+    "more columns than rows": TOO_FEW_ROWS,
+    "two rows": TOO_FEW_ROWS | TOO_FEW_FOR_SURE | refused("duplicates", "aclime"),
+    "one column and two rows": TOO_FEW_FOR_SURE,
+    "collinear": NOT_DEFINITE | unsolvable("combinations", *CLIMES, *SCALED, "d-trace"),
+    "duplicate": duplicates("birch = oak") | unsolvable("birch and oak", *WITHIN_2S),
+    "nearly duplicate": duplicates("birch = oak"),
+    "indefinite": INDEFINITE,
+    "all ones": duplicates("ash = birch") | unsolvable("has rank 1 of 5", "mle"),
+    "correlations beyond one": INDEFINITE,
+    "zero": refused("variance is not positive in columns ash, birch, cedar", *NEED_VARIANCES),
+    "negative variance": refused("variance is not positive in column cedar", *NEED_VARIANCES),
+    "no penalty and singular": {
+        **NOT_DEFINITE,
+        **unsolvable("singular", *CLIMES, *SCALED, "d-trace", "dantzig-selector"),
+        **unsolvable("singular", "neighborhood-lasso", "reweighted-neighborhood-lasso"),
+        **unsolvable("singular", "graphical-lasso", "reweighted-graphical-lasso"),
+        **unsolvable("singular", "varying-banding"),
+    },
+}
 
 
 def having(field):
@@ -47,18 +102,15 @@ def data_for(name, table):
     return pilots.sample(table) if registry.problems[name].reads_matrix else table
 
 
-def ending(problem, data, cause=CAUSES):
-    """The checked result, or the error if it names the cause."""
-    try:
-        result = attempt(problem, data)
-    except (InputError, NoSolutionError) as error:
-        if not re.search(cause, str(error)):
-            pytest.fail(f"The message names no cause: {error}")
-        if isinstance(error, NoSolutionError):
-            check_refusal(problem, data, error)
-        return error
-    check_answer(result)
-    return result
+def check_end(name, kind, problem, data):
+    if name not in ERRORS.get(kind, {}):
+        check_answer(certified(problem, data))
+        return
+    error, cause = ERRORS[kind][name]
+    with pytest.raises(error, match=cause) as caught:
+        attempt(problem, data)
+    if error is NoSolutionError:
+        check_refusal(problem, data, caught.value)
 
 
 def certified(problem, data):
@@ -79,6 +131,7 @@ TABLES = {
     "one column": frame(ROWS[:, :1]),
     "one column and two rows": frame(ROWS[:2, :1]),
     "collinear": frame(oak=ROWS[:, 0] - 2 * ROWS[:, 2]),
+    "duplicate": frame(oak=ROWS[:, 1]),
     "nearly duplicate": frame(oak=ROWS[:, 1] + 1e-6 * ROWS[:, 4]),
     "ties": frame(np.sign(ROWS.round())),
     "rare ones": frame(rare_ones()),
@@ -90,8 +143,7 @@ TABLES = {
 @pytest.mark.parametrize("name", NAMES)
 def test_hard_tables(name, kind):
     table = TABLES[kind]
-    cause = CAUSES if table.shape[1] > 1 else "or more (variables|columns|observations)"
-    ending(problem_for(name, table.shape[1]), pilots.sample(table), cause)
+    check_end(name, kind, problem_for(name, table.shape[1]), pilots.sample(table))
 
 
 MATRICES = {
@@ -107,19 +159,7 @@ MATRICES = {
 @pytest.mark.parametrize("name", NAMES)
 def test_hard_matrices(name, kind):
     pilot = Pilot(MATRICES[kind], n=40, labels=LABELS)
-    ending(problem_for(name), pilot, CAUSES + "|variance.*cedar")
-
-
-@pytest.mark.parametrize(
-    ("column", "named"),
-    [(ROWS[:, 1], ["birch", "oak"])],
-    ids=["duplicate"],
-)
-@pytest.mark.parametrize("name", NAMES)
-def test_dependent_columns_are_solved_or_named(name, column, named):
-    end = ending(problem_for(name), data_for(name, frame(oak=column)))
-    if isinstance(end, Exception):
-        assert [label for label in named if label not in str(end)] == [], str(end)
+    check_end(name, kind, problem_for(name), pilot)
 
 
 @pytest.mark.parametrize(
@@ -159,20 +199,19 @@ def test_units_and_means(name):
     assert distance_between(certified(problem, pilots.sample(ROWS + 1e9)).estimate, plain) < 1e-4
 
 
-@pytest.mark.parametrize(
-    ("lam", "rows"),
-    [(0.0, ROWS), (0.0, ROWS[:4]), (1e-12, ROWS), (1.0, ROWS)],
-    ids=["zero", "zero and singular", "tiny", "one"],
-)
+PENALTIES = {
+    "no penalty": (0.0, ROWS),
+    "no penalty and singular": (0.0, ROWS[:4]),
+    "tiny": (1e-12, ROWS),
+    "one": (1.0, ROWS),
+}
+
+
+@pytest.mark.parametrize("kind", PENALTIES)
 @pytest.mark.parametrize("name", having("lam"))
-def test_extreme_penalties(name, lam, rows):
-    try:
-        problem = problem_for(name, lam=lam)
-    except InputError as error:
-        if "lam" not in str(error):
-            raise
-    else:
-        ending(problem, frame(rows))
+def test_extreme_penalties(name, kind):
+    lam, rows = PENALTIES[kind]
+    check_end(name, kind, problem_for(name, lam=lam), frame(rows))
 
 
 @pytest.mark.parametrize("lam", [-1e-9, np.nan, np.inf])
@@ -199,11 +238,17 @@ EDGES = {
 )
 def test_the_edge_of_feasibility(name, kind):
     problem, pilot = problem_for(name, lam=1e-3), EDGES[kind]
-    least = ending(problem, pilot).least_lam
-    assert isinstance(ending(replace(problem, lam=0.999 * least), pilot), NoSolutionError)
-    for factor_ in (1 - 1e-12, 1, 1 + 1e-12):
-        ending(replace(problem, lam=factor_ * least), pilot)
-    assert ending(replace(problem, lam=1.01 * least), pilot).certificate.certified
+    with pytest.raises(NoSolutionError, match=kind) as caught:
+        attempt(problem, pilot)
+    check_refusal(problem, pilot, caught.value)
+    least = caught.value.least_lam
+    # The likelihood grows without limit on the edge itself. The others have a solution there.
+    is_open = name == "graphical-lasso"
+    for factor_ in (0.999, 1 - 1e-12, 1) if is_open else (0.999, 1 - 1e-5):
+        with pytest.raises(NoSolutionError, match=kind):
+            attempt(replace(problem, lam=factor_ * least), pilot)
+    for factor_ in (1.001, 1.01) if is_open else (1, 1 + 1e-12, 1.01):
+        check_answer(certified(replace(problem, lam=factor_ * least), pilot))
 
 
 DEGENERATE = {
@@ -287,11 +332,6 @@ def test_parameters_are_left_alone(field):
 def test_pilots_on_hard_tables(name, kind):
     rows = TABLES[kind].to_numpy(dtype=float, copy=True)
     rows.flags.writeable = False
-    try:
-        pilot = registry.pilots[name](rows)
-    except InputError as error:
-        if not re.search("column|rows", str(error)):
-            raise
-    else:
-        assert (pilot.matrix.diagonal() > 0).all()
-        assert covopt.solve(covopt.NearestCorrelation(), pilot).certificate.certified
+    pilot = registry.pilots[name](rows)
+    assert (pilot.matrix.diagonal() > 0).all()
+    assert covopt.solve(covopt.NearestCorrelation(), pilot).certificate.certified

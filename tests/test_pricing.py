@@ -18,6 +18,18 @@ FORMS = {
     "matrix inequality": lambda excess: cp.diag(cp.hstack([-excess, 1.0])) >> 0,
 }
 
+CASES = {case.name: case for case in all_cases()}
+# By name, so that an estimator that loses a capability fails here. A new case must take any cut.
+ON_ENTRIES = ["clime", "clime with more columns than rows", "aclime"]
+ON_SIGNS = [n for n in CASES if n.startswith(("dantzig", "neighborhood", "tiger", "scaled lasso"))]
+ON_BANDS = [name for name in CASES if "varying banding" in name]
+WITHOUT_TILT = [name for name in CASES if "likelihood" in name]
+FREE = [
+    name
+    for name in CASES
+    if name not in (*ON_ENTRIES, *ON_SIGNS, *ON_BANDS, *WITHOUT_TILT, "hard thresholding")
+]
+
 
 def cut_off(plain, form):
     """The last stage, with the first entry that can be moved held away from its optimum."""
@@ -40,12 +52,8 @@ def perturbed(dual, size, rng):
     return dual * (1 + size * rng.standard_normal()) + size * rng.standard_normal(np.shape(dual))
 
 
-@pytest.mark.parametrize(("number", "case"), list(enumerate(all_cases())), ids=str)
-def test_the_bound_survives_affine_constraints(number, case):
-    plain = covopt.solve(case.problem(1.0), covopt.Pilot(case.matrix, n=case.n))
-    if not getattr(plain.scaled.problem, "takes_tilt", False):
-        pytest.skip("under added constraints its certificate is a residual")
-    result = cut_off(plain, list(FORMS.values())[number % 3])
+def assert_priced(result, plain):
+    assert result.certificate.certified
     assert result.certificate.kind == "bound"
     assert result.certificate.lower_bound > plain.objective
     assert not result.certify(plain.solution).certified
@@ -56,3 +64,88 @@ def test_the_bound_survives_affine_constraints(number, case):
         duals = {**point.duals, **{n: perturbed(point.duals[n], size, rng) for n in names}}
         bound = certify(problem, instance, replace(point, duals=duals), 1e-6).lower_bound
         assert bound <= result.objective + 1e-7 * max(1, abs(result.objective))
+
+
+def solved(case):
+    return covopt.solve(case.problem(1.0), covopt.Pilot(case.matrix, n=case.n))
+
+
+def with_cut(plain, cut):
+    problem, instance, _ = plain.scaled
+    return covopt.solve(problem.subject_to(cut=cut), instance.pilot)
+
+
+def weak_pair(plain):
+    """The row, column and value of the third weakest edge. Linear programs need the strong ones."""
+    rows, columns, _ = plain.network.pairs()
+    i, j = rows[-3:][0], columns[-3:][0]
+    return i, j, plain.estimate[i, j]
+
+
+def numbered(names):
+    """Each case, with a number that picks the form of its cut."""
+    assert set(names) <= CASES.keys()
+    return pytest.mark.parametrize(("number", "name"), list(enumerate(names)))
+
+
+@numbered(FREE)
+def test_the_bound_survives_affine_constraints(number, name):
+    plain = solved(CASES[name])
+    assert_priced(cut_off(plain, list(FORMS.values())[number % 3]), plain)
+
+
+@numbered(ON_ENTRIES)
+def test_the_bound_survives_limits_on_entries(number, name):
+    plain = solved(CASES[name])
+    i, j, value = weak_pair(plain)
+    form = FORMS[["inequality", "equation"][number % 2]]
+    result = with_cut(plain, lambda V: form(V[i, j] / value - 0.9))
+    assert_priced(result, plain)
+    assert result.estimate[i, j] / value <= 0.9 + 1e-6
+
+
+@numbered(ON_SIGNS)
+def test_the_bound_survives_zeros_and_signs(number, name):
+    plain = solved(CASES[name])
+    i, j, value = weak_pair(plain)
+    result = with_cut(plain, lambda V: V[i, j] / value <= 0 if number % 2 else V[i, j] == 0)
+    assert_priced(result, plain)
+    assert result.estimate[i, j] / value <= 0
+
+
+@pytest.mark.parametrize("name", ON_BANDS)
+def test_the_bound_survives_a_band(name):
+    plain = solved(CASES[name])
+    result = with_cut(plain, covopt.constraints.Banded(1))
+    assert_priced(result, plain)
+    assert not np.triu(result.estimate, 2).any()
+
+
+@pytest.mark.parametrize("name", ON_SIGNS + ON_BANDS)
+@pytest.mark.parametrize("form", FORMS)
+def test_what_cannot_be_carried_to_the_estimate_is_refused(name, form):
+    plain = solved(CASES[name])
+    i, j, value = weak_pair(plain)
+    with pytest.raises(covopt.InputError, match=r"'cut' cannot be held.*GraphicalLasso"):
+        with_cut(plain, lambda V: FORMS[form](V[i, j] / value - 0.9))
+
+
+@pytest.mark.parametrize("name", ON_ENTRIES)
+def test_what_symmetrising_breaks_is_refused(name):
+    plain = solved(CASES[name])
+    with pytest.raises(covopt.InputError, match=r"'cut' cannot be held.*SymmetricClime"):
+        with_cut(plain, lambda V: cp.sum(V) == 0.8 * plain.estimate.sum())
+
+
+@pytest.mark.parametrize("name", WITHOUT_TILT)
+def test_a_penalised_likelihood_is_certified_under_a_cut(name):
+    plain = solved(CASES[name])
+    result = cut_off(plain, FORMS["inequality"])
+    assert result.certificate.certified
+    assert result.objective > plain.objective
+    assert not result.certify(plain.solution).certified
+
+
+def test_hard_thresholding_takes_no_cut():
+    with pytest.raises(covopt.InputError, match="not convex"):
+        cut_off(solved(CASES["hard thresholding"]), FORMS["inequality"])

@@ -61,6 +61,20 @@ def assert_same(loaded, saved):
         assert_same(stage, original)
 
 
+def assert_whole_but_unchecked(loaded, saved, cause):
+    assert saved.certificate.certified
+    assert not loaded.certificate.certified
+    *notes, note = loaded.notes
+    assert "could not be checked" in note
+    assert cause in note
+    assert (loaded.labels, tuple(notes), loaded.run) == (saved.labels, saved.notes, saved.run)
+    assert loaded.objective == saved.objective
+    assert "NOT certified" in loaded.summary()
+    np.testing.assert_equal(
+        *([r.solution, r.estimate, r.pilot.matrix, dict(r.duals)] for r in (loaded, saved))
+    )
+
+
 def assert_round_trip(result, file, monkeypatch):
     result.save(file)
     forbid_solvers(monkeypatch)
@@ -115,11 +129,12 @@ def test_observations_are_left_out_unless_asked_for(file):
 def test_a_function_of_ones_own_must_be_given_to_verify(file):
     result = covopt.solve(OWN, IRIS)
     result.save(file)
-    assert_same(covopt.load(file), result)
+    assert_whole_but_unchecked(covopt.load(file), result, "'ball' is code")
+    assert_same(covopt.load(file, OWN), result)
     with pytest.raises(covopt.InputError, match="'ball' is code"):
         covopt.verify(file)
     covopt.load(file).save(file)
-    assert covopt.verify(file, OWN).kind == "residual"
+    assert covopt.verify(file, OWN).kind == result.certificate.kind
     assert covopt.verify(file, OWN).certified
     assert covopt.load(file, OWN).constraints["ball"].cost > 0
     tighter = covopt.PdThreshold(0.1).subject_to(ball=lambda X: cp.norm(X[0, 1:]) <= 0.9)
@@ -139,7 +154,8 @@ def test_a_class_of_ones_own(file):
 
     result = covopt.solve(Shrunk(), IRIS)
     result.save(file)
-    assert_same(covopt.load(file), result)
+    assert_whole_but_unchecked(covopt.load(file), result, "Shrunk")
+    assert_same(covopt.load(file, Shrunk()), result)
     assert covopt.verify(file, Shrunk()).certified
     with pytest.raises(covopt.VerificationError, match=r"holds Shrunk\(lam=0.1\)"):
         covopt.verify(file, Shrunk(0.2))

@@ -1,34 +1,52 @@
 """What the libraries underneath do at their edges, and that none of it becomes a wrong answer."""
 
-import contextlib
 import os
 import signal
 import subprocess
 import sys
 import threading
-import warnings
 
 import numpy as np
 import pytest
 from inputs import chain
+from scipy.optimize import linprog
 
 import covopt
 
 
-@pytest.mark.parametrize("solver", ["auto", "highs"])
-@pytest.mark.parametrize("seed", [23, 26, 59, 251, 254])
-def test_a_huge_solution_is_not_taken_for_none(seed, solver):
+def nearly_singular(seed):
+    """CLIME on a regular pilot, whose least eigenvalue is 1e-9 or less."""
     rng = np.random.default_rng(seed)
     p, noise = int(rng.integers(5, 16)), 10.0 ** -rng.integers(2, 7)
     table = rng.normal(size=(40, 3)) @ rng.normal(size=(3, p)) + noise * rng.normal(size=(40, p))
-    is_regular = np.linalg.eigvalsh(np.corrcoef(table.T))[0] > 1e-10
-    with warnings.catch_warnings(), contextlib.suppress(covopt.SolverError):
-        warnings.simplefilter("ignore", covopt.UncertifiedWarning)
-        try:
-            covopt.solve(covopt.Clime([0.01, 0.1, 0.3][seed % 3]), table, solver=solver)
-        except covopt.NoSolutionError as error:
-            if is_regular or "singular" not in str(error):
-                raise
+    return covopt.Clime([0.01, 0.1, 0.3][seed % 3]), table
+
+
+@pytest.mark.parametrize("seed", [23, 26, 59, 251, 254])
+def test_a_huge_solution_is_not_taken_for_none(seed):
+    """HiGHS says that there is none."""
+    with pytest.raises(covopt.SolverError, match="no proof"):
+        covopt.solve(*nearly_singular(seed), solver="highs")
+
+
+@pytest.mark.parametrize("seed", [23, 26, 59, 254])
+def test_a_huge_solution_that_is_missed_is_uncertified(seed):
+    with pytest.warns(covopt.UncertifiedWarning):
+        assert not covopt.solve(*nearly_singular(seed)).certificate.certified
+
+
+def test_a_huge_solution_that_is_found_is_right():
+    """A column is R⁻¹(e + u) with |u| ≤ λ, which is a well-scaled linear program in u."""
+    problem, table = nearly_singular(251)
+    inverse = np.linalg.inv(np.corrcoef(table.T))
+    p, size = len(inverse), np.abs(inverse).max()
+    B, sizes = inverse / size, np.eye(p)
+    costs, rows = np.r_[np.zeros(p), np.ones(p)], np.block([[B, -sizes], [-B, -sizes]])
+    bounds = [(-problem.lam, problem.lam)] * p + [(0, None)] * p
+    optimum = size * sum(linprog(costs, rows, np.r_[-b, b], bounds=bounds).fun for b in B.T)
+    result = covopt.solve(problem, table)
+    assert result.certificate.certified
+    assert result.objective == pytest.approx(optimum, rel=2e-6)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")

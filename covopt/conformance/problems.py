@@ -10,7 +10,7 @@ import numpy as np
 from covopt.conformance.check import Check, require
 from covopt.core import registry
 from covopt.core.arrays import Matrix
-from covopt.core.certificate import certify
+from covopt.core.certificate import Certificate, certify
 from covopt.core.errors import DeclinedError, InputError
 from covopt.core.phrases import counted
 from covopt.core.pilot import Pilot
@@ -83,7 +83,8 @@ def problem_checks(case: Case) -> Iterator[Check]:
     yield Check(auto_picks_a_solver_that_accepts, (case,))
     yield Check(the_other_solvers_decline, (case,))
     if case.kind == "bound":
-        yield Check(the_bound_holds_for_any_multipliers, (case,))
+        yield Check(the_bound_holds_at_any_point, (case,))
+        yield Check(the_error_bound_covers_the_distance, (case,))
     for solver in case.accepting:
         yield Check(objective_and_bound_bracket_the_optimum, (case, solver))
         yield Check(a_perturbed_answer_fails, (case, solver))
@@ -144,17 +145,62 @@ def a_perturbed_answer_fails(case: Case, solver: str) -> None:
         require(not result.certify(wrong).certified, f"The solution {change} is certified too.")
 
 
-def the_bound_holds_for_any_multipliers(case: Case) -> None:
+def the_bound_holds_at_any_point(case: Case) -> None:
+    """Many bounds take their dual point from the solution, so that is perturbed too."""
+    for _, judged in _judged_nearby(case):
+        # A local bound speaks only of the neighbourhood of the perturbed point.
+        bound = judged.global_lower_bound if judged.scope == "local" else judged.lower_bound
+        _require_below_optimum(case, -np.inf if bound is None else bound)
+
+
+def the_error_bound_covers_the_distance(case: Case) -> None:
+    """Both points are within their bounds of one optimum, so within the sum of each other.
+
+    A point that is infeasible has its bound for other constraints, so only those that meet `tol`
+    are held to it.
+    """
+    result = _solved(case, case.accepting[0])
+    problem, instance, point = result.scaled
+    own, sizes = result.certificate.error_bound, problem.entry_sizes(instance, point.solution)
+    for solution, judged in _judged_nearby(case):
+        bound = judged.error_bound
+        require((bound is None) == (own is None), "Only some solutions have an error bound.")
+        if own is not None and bound is not None and judged.infeasibility <= judged.tol:
+            beyond = np.abs(solution - point.solution) - own * sizes
+            distance = (beyond / problem.entry_sizes(instance, solution)).max()
+            require(
+                distance <= bound + judged.infeasibility,
+                f"A solution {distance:.1e} from the optimum has the error bound {bound:.1e}.",
+            )
+
+
+@cache
+def _judged_nearby(case: Case) -> list[tuple[Matrix, Certificate]]:
+    """Well-scaled solutions and their certificates, with the solution or multipliers perturbed."""
     problem, instance, point = _solved(case, case.accepting[0]).scaled
-    rng = np.random.default_rng(1)
+    rng, exact = np.random.default_rng(1), point.solution
+    judged = []
     for size in np.logspace(-6, 2, 17):
         duals = {
             name: dual * (1 + size * rng.standard_normal())
             + size * rng.standard_normal(np.shape(dual))
             for name, dual in point.duals.items()
         }
-        judged = certify(problem, instance, replace(point, duals=duals), 1e-6)
-        _require_below_optimum(case, judged.lower_bound)
+        noise = size * rng.standard_normal(exact.shape)
+        noise = (noise + noise.T) / 2
+        shaken = exact + noise * _scale_of(exact)
+        # The last three tend to stay feasible, where a bound claims most.
+        for solution in (
+            exact,
+            shaken,
+            problem.restore(instance, shaken),
+            problem.restore(instance, exact * (1 + noise)),
+            exact * (1 + size),
+        ):
+            for multipliers in (point.duals, duals) if duals else (duals,):
+                moved = replace(point, solution=solution, duals=multipliers)
+                judged.append((solution, certify(problem, instance, moved, 1e-6)))
+    return judged
 
 
 def units_do_not_matter(case: Case, solver: str, units: float) -> None:
