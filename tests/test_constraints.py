@@ -70,16 +70,16 @@ def test_any_convex_constraint(constraint, units):
 
 
 @pytest.mark.parametrize(
-    ("problem", "solver"),
-    [(covopt.Clime(0.15), "highs"), (covopt.Aclime(), "highs"), (covopt.PdThreshold(), "clarabel")],
+    ("problem", "solver", "why"),
+    [(covopt.Clime(0.15), "highs", "linear program"), (covopt.Aclime(), "highs", "linear program"), (covopt.PdThreshold(), "native", "squares, ℓ1 and bounds; eigenvalue bounds")],
 )
-def test_auto_leaves_the_native_solver_and_says_why(problem, solver):
+def test_auto_says_why_it_takes_a_solver(problem, solver, why):
     pilot = covopt.Pilot(S, n=60)
     cap = 0.95 * np.abs(np.triu(covopt.solve(problem, pilot).solution, 1)).max()
     capped = problem.subject_to(cap=lambda X: cp.abs(cp.upper_tri(X)) <= cap)
     result = covopt.solve(capped, pilot)
-    assert (result.solver, result.certificate.kind) == (solver, "residual")
-    assert "added constraints" in result.solver_reason
+    assert (result.solver, result.certificate.kind) == (solver, "bound")
+    assert why in result.solver_reason
     assert np.abs(np.triu(result.solution, 1)).max() == pytest.approx(cap)
     assert result.duals["cap"].shape == (15, 1)
     assert result.duals["cap"].max() > 0
@@ -106,7 +106,7 @@ def test_a_problem_of_the_users_own(solver):
     np.testing.assert_allclose(
         result.estimate * np.outer(deviations, deviations), expected, atol=1e-4
     )
-    assert result.certificate.kind == "residual"
+    assert result.certificate.kind == "bound"
     assert not result.certify(1.02 * result.solution).certified
 
 
@@ -130,7 +130,7 @@ def test_an_overridden_declaration_is_never_dropped():
             return covopt.Declaration(own.variable, own.objective, capped)
 
     result = covopt.solve(Capped(), A)
-    assert (result.solver, result.certificate.kind) == ("clarabel", "residual")
+    assert (result.solver, result.certificate.kind) == ("native", "bound")
     assert np.triu(result.estimate, 1).max() == pytest.approx(0.3, abs=1e-7)
 
 

@@ -13,6 +13,7 @@ from inputs import chain, invalid_correlation
 from sklearn.datasets import load_wine
 
 import covopt
+from covopt.solvers.dispatch import NativeSolver
 from covopt import constraints, structures
 from covopt._utils import memory
 from covopt.solvers.conic import first_form
@@ -114,7 +115,8 @@ def test_but_not_if_it_would_not_fit(stalling, one_gigabyte):
 
 
 @pytest.mark.parametrize(("norm", "solver"), [("frobenius", "scs"), ("max", "clarabel")])
-def test_auto_turns_to_clarabel_where_scs_is_slow(norm, solver):
+def test_auto_turns_to_clarabel_where_scs_is_slow(norm, solver, monkeypatch):
+    monkeypatch.setattr(NativeSolver, "declines", lambda *_: "this test says so")
     problem = covopt.NearestPsd(norm).subject_to(least=lambda X: X >= -0.05)
     result = covopt.solve(problem, invalid_correlation(24))
     assert (result.solver, result.certificate.certified) == (solver, True)

@@ -142,8 +142,9 @@ def test_a_comparison_gives_way_to_a_result(cli, listed):
     assert files() == STANDARD
 
 
-def test_a_saved_result_goes_only_if_it_is_named_again(cli):
+def test_a_saved_result_goes_with_its_run(cli):
     for name in ("one.npz", "two.npz"):
         assert cli(*PLAIN, "--save", OUT / name)[0] == 0
-    assert cli(*PLAIN, "--save", OUT / "two.npz", "--lam", "-1")[0] == 2
-    assert files() == {"one.npz"}
+    assert files() == STANDARD | {"two.npz"}
+    assert cli(*PLAIN, "--lam", "-1")[0] == 2
+    assert files() == set()

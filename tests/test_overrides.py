@@ -33,8 +33,7 @@ def test_an_overriding_constraint_is_kept(parent, method):
     expected = covopt.solve(parent(0.01).subject_to(gap=lambda X: X[0, 1] == 0), ROWS).estimate
     assert distance(covopt.solve(parent(0.01), ROWS).estimate, expected) > 0.01
     assert distance(covopt.solve(grandchild(0.01), ROWS).estimate, expected) < 1e-3
-    with pytest.raises(InputError, match="native"):
-        covopt.solve(child(0.01), ROWS, solver="native")
+    assert distance(covopt.solve(child(0.01), ROWS, solver="native").estimate, expected) < 1e-3
 
 
 class Ridge:

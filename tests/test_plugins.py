@@ -70,7 +70,7 @@ def test_the_manual_shows_the_example_which_has_at_most_15_lines():
 def test_a_new_estimator_gets_a_solver_a_certificate_and_tuning():
     low_rank = covopt.load_plugin(PLUGINS / "low_rank.py").LowRank
     result = covopt.solve(low_rank(0.6), TABLE)
-    assert (result.solver, result.certificate.kind) == ("clarabel", "residual")
+    assert (result.solver, result.certificate.kind) == ("native", "bound")
     assert result.certificate.certified
     assert not result.certify(1.05 * result.solution).certified
     tuning = covopt.tune(low_rank(), TABLE, size=3, folds=2)

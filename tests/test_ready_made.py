@@ -86,7 +86,7 @@ def test_an_added_penalty(penalty, units):
     result, X = covopt.solve(problem, units * S), cp.Variable((5, 5), PSD=True)
     expected = minimum(cp.sum_squares(X - S) / 2 + penalty(X, 1.0))
     assert result.objective / units**2 == pytest.approx(expected, rel=1e-6)
-    assert result.certificate.kind == "residual"
+    assert result.certificate.kind == "bound"
 
 
 @pytest.mark.parametrize("units", [1e-10, 1e10])

@@ -121,7 +121,7 @@ def test_nothing_is_called_proved_that_is_not(tmp_path):
     with pytest.warns(covopt.UncertifiedWarning):
         missed = covopt.solve(covopt.Clime(0.01), TABLE, time_limit=1e-9)
     assert "**Not certified" in text_of(missed, tmp_path)
-    ball = covopt.PdThreshold(0.1).subject_to(ball=lambda X: cp.norm(X[0, 1:]) <= 1)
+    ball = covopt.PenalizedMle(0.1).subject_to(ball=lambda X: cp.norm(X[0, 1:]) <= 1)
     assert "they are no proof" in text_of(covopt.solve(ball, TABLE), tmp_path)
     local = covopt.solve(covopt.Mle(structures.toeplitz(4)), TABLE)
     assert local.certificate.scope == "local"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from covopt._utils.errors import InputError
-from covopt.core.parcel import Parcel
+from covopt._utils.parcel import Parcel
 from covopt.core.pilot import Pilot
 from covopt.core.problem import Estimator
 from covopt.core.solver import Solver

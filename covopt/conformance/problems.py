@@ -44,9 +44,9 @@ class Case:
     solvers
         Those besides native that accept the problem.
     native
-        Whether the problem has a native algorithm.
+        Whether a native solver has to take the problem. It may do so anyway.
     kind
-        The certificate's kind: "bound", or "residual" for a problem that only has `declare`.
+        The least that the certificate has to be: "bound", or "residual".
     """
 
     name: str
@@ -97,11 +97,11 @@ def problem_checks(case: Case) -> Iterator[Check]:
 def auto_picks_a_solver_that_accepts(case: Case) -> None:
     """It is native wherever there is a native algorithm."""
     picked = _solved(case, "auto").solver
-    require(picked == "native" if case.native else picked in case.solvers, f"It picks {picked}.")
+    require(picked == "native" or (not case.native and picked in case.solvers), f"It picks {picked}.")
 
 
 def the_other_solvers_decline(case: Case) -> None:
-    for solver in sorted(set(registry.solvers) - set(case.accepting)):
+    for solver in sorted(set(registry.solvers) - {"native", *case.solvers}):
         try:
             _solved(case, solver)
         except InputError as error:
@@ -113,7 +113,7 @@ def the_other_solvers_decline(case: Case) -> None:
 def objective_and_bound_bracket_the_optimum(case: Case, solver: str) -> None:
     certificate, optimum = _solved(case, solver).certificate, _optimum(case)
     require(certificate.certified, f"The answer is {certificate}.")
-    require(certificate.kind == case.kind, f"The certificate is a {certificate.kind}.")
+    require(certificate.kind in ("bound", case.kind), f"The certificate is a {certificate.kind}.")
     require(
         abs(certificate.objective - optimum) <= 1e-6 * max(1, abs(optimum)),
         f"The objective is {certificate.objective:.10g}, and the optimum {optimum:.10g}.",

@@ -54,6 +54,9 @@ class Instance:
     # The terms of the problems that were compiled on it.
     compiled: dict[int, Any] = field(default_factory=dict, init=False, repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "compiled": {}}
+
     @property
     def p(self) -> int:
         return len(self.matrix)

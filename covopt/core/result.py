@@ -11,6 +11,7 @@ import numpy as np
 from covopt._utils.arrays import Mask, Matrix, is_positive_definite, symmetric_part
 from covopt._utils.errors import InputError
 from covopt._utils.files import File
+from covopt._utils.parcel import Parcel
 from covopt.core.certificate import Certificate
 from covopt.core.effects import Effect
 from covopt.core.instance import Instance, Target
@@ -73,7 +74,7 @@ class Result:
         """Structures and users' constraints hold local functions, which `pickle` alone refuses."""
         import cloudpickle
 
-        return _unpickled, (cloudpickle.dumps(vars(self)),)
+        return _unpickled, (cloudpickle.dumps(Parcel(content=vars(self))),)
 
     @property
     def objective(self) -> float:
@@ -183,5 +184,5 @@ class Result:
 
 def _unpickled(state: bytes) -> Result:
     result = Result.__new__(Result)
-    vars(result).update(pickle.loads(state))
+    vars(result).update(pickle.loads(state).content)
     return result

@@ -132,8 +132,8 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
         W = cp.Variable(instance.matrix.shape, symmetric=True)
         penalty = cp.norm1(cp.multiply(instance.penalty, W))
         objective = cp.sum(cp.multiply(instance.matrix, W)) - cp.log_det(W) + penalty
-        known = np.nonzero(np.triu(instance.zeros))
-        return Declaration(W, objective, {"zeros": W[known] == 0} if known[0].size else {})
+        zeros = {"zeros": cp.multiply(instance.zeros, W) == 0} if instance.zeros.any() else {}
+        return Declaration(W, objective, zeros)
 
     def derived_duals(self, instance: GraphInstance, solution: Matrix) -> dict[str, Any]:
         return {"sparsity": _inverse(solution) - instance.matrix}

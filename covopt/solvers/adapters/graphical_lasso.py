@@ -24,13 +24,13 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
         return attempt
     onward = replace(budget, start=attempt.point)
     return replace(
-        attempt, resume=partial(_ascend, instance, onward, wanted_gap(budget.tol, 0) / 100)
+        attempt, resume=partial(_ascend, instance, onward, wanted_gap(budget.tol, min(instance.p, _SMALL)) / 100)
     )
 
 
 def wanted_gap(tol: float, p: int) -> float:
     """The error bound is √(2·gap), and may be √tol."""
-    return max(min(tol, 1e-6) / 2 * (1e-5 if p <= _SMALL else 0.7), 1e-24)
+    return max(min(tol, 1e-6) / 2 * (1e-5 * (p / _SMALL) ** 4 if p <= _SMALL else 0.7), 1e-24)
 
 
 def _ascend(instance: GraphInstance, budget: Budget, gap: float) -> Attempt:

@@ -14,16 +14,16 @@ import numpy as np
 
 from covopt._utils.arrays import Vector, inner
 from covopt.solvers.native.anderson import Anderson
+from covopt.terms.entrywise import Entrywise
 from covopt.terms.maps import Entries
 from covopt.terms.model import Model, Part
 from covopt.terms.normal_equations import NormalEquations
 
-MEMORY = 10
-RETUNE_EVERY = 10
-BAND = 2.0
-RELAX = 1.0
-TILT = 1.0
-SAFE = 2.0
+_MEMORY, _RELAXATION = 8, 1.6
+# Every so many steps ρ is retuned, unless it is within this factor of its aim.
+_RETUNE_EVERY, _NEAR = 15, 3.0
+# Equations weigh this much more, so that each x all but meets them (Stellato et al. 2020).
+_EQUATION = 1e3
 
 
 class Progress(NamedTuple):
@@ -58,7 +58,7 @@ class Splitting:
 
     def residuals(self) -> Iterator[float]:
         """Iterate for ever. The residual is the distance from the images of x to the points."""
-        state, anderson = self._state, Anderson(len(self._state), MEMORY)
+        state, anderson = self._state, Anderson(len(self._state), _MEMORY)
         plain_step: Vector | None = None
         least, marks = np.inf, None
         for iteration in count(1):
@@ -69,13 +69,13 @@ class Splitting:
             step = self._images(self._x)
             step -= inside
             residual = float(np.sqrt(inner(step, step)))
-            if residual > SAFE * least and plain_step is not None:
+            if residual > 2 * least and plain_step is not None:
                 state, plain_step = plain_step, None
                 anderson.reset()
                 continue
             yield residual
             factor = 1.0
-            if iteration % RETUNE_EVERY == 0 or marks is None:
+            if iteration % _RETUNE_EVERY == 0 or marks is None:
                 factor = _retuning(excess - marks[1], inside - marks[0]) if marks else 1.0
                 marks = inside, excess / factor
             if factor != 1.0:
@@ -83,7 +83,7 @@ class Splitting:
                 self._rho *= factor
                 anderson.reset()
             else:
-                step *= RELAX
+                step *= _RELAXATION
                 plain_step, least = state + step, min(residual, least)
                 state = anderson.extrapolate(state, step)
 
@@ -129,14 +129,16 @@ class Splitting:
 def _row_scales(part: Part) -> Vector | float:
     squares = part.map.row_squares()
     if part.term.is_entrywise and np.ndim(squares):
-        return np.asarray(1 / np.sqrt(np.where(np.greater(squares, 0), squares, 1.0)))
+        is_equation = isinstance(part.term, Entrywise) and np.equal(part.term.lower, part.term.upper)
+        weights = np.where(is_equation, _EQUATION, 1.0)
+        return np.asarray(np.sqrt(weights / np.where(np.greater(squares, 0), squares, 1.0)))
     used = np.asarray(squares)[np.greater(squares, 0)]
     return float(np.exp(-np.log(used).mean() / 2)) if used.size else 1.0
 
 
 def _retuning(dual_change: Vector, primal_change: Vector) -> float:
     """Toward the geometric mean of ρ and ‖Δy‖/‖Δz‖ (Applegate et al. 2021), unless that is near."""
-    ratio = TILT * np.linalg.norm(dual_change) / (np.linalg.norm(primal_change) + 1e-300)
-    if ratio == 0 or 1 / BAND < ratio < BAND:
+    ratio = np.linalg.norm(dual_change) / (np.linalg.norm(primal_change) + 1e-300)
+    if ratio == 0 or 1 / _NEAR < ratio < _NEAR:
         return 1.0
     return float(np.clip(np.sqrt(ratio), 0.1, 10))

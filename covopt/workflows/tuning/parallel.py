@@ -11,8 +11,8 @@ from numbers import Integral
 from typing import TypeVar
 
 from covopt._utils.errors import InputError
+from covopt._utils.parcel import Parcel
 from covopt.core.additions import Rule
-from covopt.core.parcel import Parcel
 from covopt.core.problem import Estimator
 
 Task = TypeVar("Task")
