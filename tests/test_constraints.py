@@ -71,7 +71,11 @@ def test_any_convex_constraint(constraint, units):
 
 @pytest.mark.parametrize(
     ("problem", "solver", "why"),
-    [(covopt.Clime(0.15), "highs", "linear program"), (covopt.Aclime(), "highs", "linear program"), (covopt.PdThreshold(), "native", "squares, ℓ1 and bounds; eigenvalue bounds")],
+    [
+        (covopt.Clime(0.15), "highs", "linear program"),
+        (covopt.Aclime(), "highs", "linear program"),
+        (covopt.PdThreshold(), "native", "squares, ℓ1 and bounds; eigenvalue bounds"),
+    ],
 )
 def test_auto_says_why_it_takes_a_solver(problem, solver, why):
     pilot = covopt.Pilot(S, n=60)

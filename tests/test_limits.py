@@ -13,7 +13,6 @@ from inputs import chain, invalid_correlation
 from sklearn.datasets import load_wine
 
 import covopt
-from covopt.solvers.dispatch import NativeSolver
 from covopt import constraints, structures
 from covopt._utils import memory
 from covopt.solvers.conic import first_form

@@ -46,18 +46,30 @@ def has_closed_form(problem: Problem[Any]) -> bool:
     )
 
 
-def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
-    """Judge `point.solution`, using the point's multipliers only as a hint for the bound.
+class Verdict(NamedTuple):
+    """`pattern` finds the proved zeros and nonzeros, if the certificate bounds the entries."""
 
-    The problem's own bound comes first, then that of its terms, then the conic residuals. The first
-    that certifies the point stands, or else the one that comes nearest.
+    certificate: Certificate
+    pattern: Callable[[], Pattern] | None
+
+
+def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Certificate:
+    """Judge `point.solution`, using the point's multipliers only as a hint for the bound."""
+    return judge(problem, instance, point, tol).certificate
+
+
+def judge(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Verdict:
+    """The problem's own bound comes first, then that of its terms, then the conic residuals.
+
+    The first that certifies the point stands, or else the one that comes nearest.
     """
     misses = []
     for found in _measures(problem, instance, point, tol):
-        misses.append(problem.qualify(instance, point, _certificate(found, instance.units, tol)))
-        if misses[-1].certified:
+        certificate = problem.qualify(instance, point, _certificate(found, instance.units, tol))
+        misses.append(Verdict(certificate, found.pattern))
+        if certificate.certified:
             return misses[-1]
-    return min(misses, key=lambda certificate: certificate.least_tol)
+    return min(misses, key=lambda miss: miss.certificate.least_tol)
 
 
 def _certificate(found: _Measures, units: Units, tol: float) -> Certificate:
@@ -94,10 +106,8 @@ def proved_pattern(
         figures = objective, certificate.gap / units.objective, own
         accuracy = _accuracy(problem, instance, point, [], figures, certificate.tol)
         return accuracy.pattern() if accuracy else None
-    for found in _measures(problem, instance, point, certificate.tol):
-        if found.pattern and (found.error_bound or 0.0) <= 2 * certificate.error_bound + 1e-6:
-            return found.pattern()
-    return Pattern(*np.zeros((2, *point.solution.shape), dtype=bool))
+    pattern = judge(problem, instance, point, certificate.tol).pattern
+    return pattern() if pattern else Pattern(*np.zeros((2, *point.solution.shape), dtype=bool))
 
 
 def _measures(
@@ -126,10 +136,7 @@ def _form_of(problem: Problem[Any], instance: Instance, point: Point) -> Compile
     """The problem's terms, if the point has multipliers for them."""
     if "multipliers" not in point.hints or isinstance(form := compiled(problem, instance), str):
         return None
-    sizes = [form.model.layout.width, *(part.map.size for part in form.model.parts)]
-    return (
-        form if sizes == list(map(len, (point.hints["x"], *point.hints["multipliers"]))) else None
-    )
+    return form if form.model.fits(point.hints) else None
 
 
 def assigned(

@@ -83,5 +83,6 @@ def _touched(model: Model, parts: list[Part]) -> Mask:
 def _is_settled(part: Part, x: Vector, y: Vector, level: float) -> bool:
     """Whether y is exactly a subgradient once the term's argument moves by this share."""
     z = part.map.at(x)
-    step = (largest(z) or 1.0) / max(largest(y), 1e-3)
-    return largest(part.term.prox(z + step * y, step) - z) <= level * (largest(z) or 1.0)
+    size = max(largest(z), largest(x) * float(np.sqrt(np.max(part.map.row_squares())))) or 1.0
+    step = size / max(largest(y), 1e-3)
+    return largest(part.term.prox(z + step * y, step) - z) <= level * size

@@ -97,7 +97,9 @@ def problem_checks(case: Case) -> Iterator[Check]:
 def auto_picks_a_solver_that_accepts(case: Case) -> None:
     """It is native wherever there is a native algorithm."""
     picked = _solved(case, "auto").solver
-    require(picked == "native" or (not case.native and picked in case.solvers), f"It picks {picked}.")
+    require(
+        picked == "native" or (not case.native and picked in case.solvers), f"It picks {picked}."
+    )
 
 
 def the_other_solvers_decline(case: Case) -> None:

@@ -45,7 +45,8 @@ class Attempt:
 
     A solver that doubts there is a solution adds a `ray` for `BoundedProblem.refute` to check.
     The cvxpy route gives the `unsolved` conic form, whose multipliers may be a ray.
-    One that only guessed at its gap may offer to `resume`, in case the certificate fails.
+    One that only guessed at its gap may offer to `resume`, in case the certificate fails. It is
+    then told the least tolerance that its point meets.
     """
 
     point: Point | None
@@ -53,7 +54,7 @@ class Attempt:
     iterations: int = 0
     ray: Array | None = None
     unsolved: "ConicForm | None" = None
-    resume: Callable[[], "Attempt"] | None = None
+    resume: Callable[[float], "Attempt"] | None = None
 
 
 class Solver(ABC):

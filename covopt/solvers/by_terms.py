@@ -1,21 +1,18 @@
-"""The native solver for any model, and the faster methods that some lists of terms allow."""
+"""The native solver for any model: a specialised kernel if its terms allow one, else splitting."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from covopt._utils.arrays import Matrix, Vector, largest
-from covopt.certification.judging import certify
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Point, Problem
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import raised_to_floor, shrunk_to_floor
 from covopt.modeling.compiler import Compiled
-from covopt.modeling.spectra import identity_multiple
 from covopt.solvers.native.term_splitting import Progress, Splitting
-from covopt.solvers.special_cases import SPECIAL_CASES
+from covopt.solvers.special_cases import direct_spectral, special_case
 from covopt.terms.maps import Entries
 from covopt.terms.model import Model
 from covopt.terms.spectral import Spectral
@@ -27,153 +24,124 @@ _PATIENCE = 400
 _SMALL = 40
 
 
-class Method(NamedTuple):
-    name: str
-    run: Callable[[Model, Budget], tuple[Vector, list[Vector], int] | None] | None = None
-
-
-def method_for(model: Model) -> Method:
-    cases = (Method(name, run) for name, applies, run in SPECIAL_CASES if applies(model))
-    return next(cases, Method("splitting"))
+def method_name(model: Model) -> str:
+    return case.name if (case := special_case(model)) else "splitting"
 
 
 def solve_by_terms(
     problem: Problem[Any], instance: Instance, form: Compiled, budget: Budget
 ) -> Attempt:
-    """A special method's answer if there is one, from which splitting can go on."""
-    special = method_for(form.model).run
-    found = special and special(form.model, budget)
-    if not found:
-        return _by_splitting(problem, instance, form, budget)
-    x, multipliers, iterations = found
-    point = _point(problem, instance, form, x, multipliers)
-    onward = replace(budget, start=point)
-    status = budget.status(not budget.expired())
-    return Attempt(
-        point, status, iterations, resume=lambda: _by_splitting(problem, instance, form, onward)
-    )
+    """If a kernel's answer misses the tolerance, splitting goes on from it."""
+    case = special_case(form.model)
+    if not (case and (found := case.run(form.model, budget))):
+        return _Run(problem, instance, form, budget).attempt()
+    point = _point(problem, instance, form, found.x, found.multipliers)
+
+    def resume(_: float) -> Attempt:
+        return _Run(problem, instance, form, replace(budget, start=point)).attempt()
+
+    return Attempt(point, budget.status(not budget.expired()), found.steps, resume=resume)
 
 
-def _by_splitting(
+def multipliers_for(
     problem: Problem[Any], instance: Instance, form: Compiled, budget: Budget
-) -> Attempt:
-    """The certificate is tried at residuals that its own figures suggest."""
-    model, tol = form.model, min(budget.tol, 1e-6)
-    splitting = Splitting(model, *_start(problem, instance, model, budget.start))
-    is_smooth = all(part.term.is_smooth for part in model.parts)
-    size = float(problem.variable_scales(instance, 0 * instance.matrix).max()) ** 2
-    goal = size * (np.sqrt(tol) / 4 if is_smooth else tol)
-    goal = min(goal, 1e-3 * size * tol) if model.side <= _SMALL else goal
-    best, gained = np.inf, 0
-    for count, residual in enumerate(splitting.residuals(), start=1):
-        if residual < best / 2:
-            best, gained = residual, count
-        is_over = count - gained > _PATIENCE or count == _MOST_ITERATIONS or budget.expired()
-        is_over = is_over or not 1e-15 * size < residual < np.inf
-        if residual > goal and not is_over:
-            continue
-        point = _finished(problem, instance, form, splitting.progress())
-        miss = (
-            certify(problem, instance, _restored(problem, instance, point), budget.tol).least_tol
-            / budget.tol
-        )
-        if miss <= 0.9 or is_over:
-            break
-        goal = residual * float(np.clip(0.5 / miss, 1e-3, 0.3))
-    return Attempt(point, budget.status(miss <= 1), count)
+) -> dict[str, Any]:
+    """The hints from which the terms bound the optimum, for another solver's answer."""
+    finer = Budget(budget.tol / 1000, budget.deadline)
+    point = _Run(problem, instance, form, finer).attempt().point
+    return dict(point.hints) if point else {}
 
 
-def _restored(problem: Problem[Any], instance: Instance, point: Point) -> Point:
-    is_finite = np.isfinite(point.solution).all()
-    return (
-        replace(point, solution=problem.restore(instance, point.solution)) if is_finite else point
-    )
+class _Run:
+    """Splitting, which pauses for the certificate at residuals that its figures suggest."""
+
+    def __init__(
+        self, problem: Problem[Any], instance: Instance, form: Compiled, budget: Budget
+    ) -> None:
+        self._problem, self._instance, self._form, self._budget = problem, instance, form, budget
+        variances = problem.variable_scales(instance, 0 * instance.matrix) ** 2
+        self._splitting = Splitting(form.model, *_start(form.model, variances, budget.start))
+        self._residuals = enumerate(self._splitting.residuals(), start=1)
+        self._size, self._least, self._last_gain = float(variances.max()), np.inf, 0
+
+    def attempt(self, goal: float | None = None) -> Attempt:
+        goal = self._first_goal() if goal is None else goal
+        for count, residual in self._residuals:
+            if (is_over := self._is_over(count, residual)) or residual <= goal:
+                break
+        progress = self._splitting.progress()
+        x = _with_exact_ranks(self._form.model, progress)
+        point = _point(self._problem, self._instance, self._form, x, progress.multipliers)
+        point = replace(point, hints={**point.hints, "rho": progress.rho})
+
+        def resume(error: float) -> Attempt:
+            return self.attempt(residual * float(np.clip(self._budget.tol / error / 2, 1e-3, 0.3)))
+
+        status = self._budget.status(residual <= goal)
+        return Attempt(point, status, count, resume=None if is_over else resume)
+
+    def _first_goal(self) -> float:
+        model, tol = self._form.model, min(self._budget.tol, 1e-6)
+        if model.side <= _SMALL:
+            return self._size * max(1e-3 * tol, 1e-14)
+        is_smooth = all(part.term.is_smooth for part in model.parts)
+        return self._size * (tol**0.5 / 10 if is_smooth else tol / 3)
+
+    def _is_over(self, count: int, residual: float) -> bool:
+        if residual < self._least / 2:
+            self._least, self._last_gain = residual, count
+        has_stalled = count - self._last_gain > _PATIENCE or count == _MOST_ITERATIONS
+        return has_stalled or self._budget.expired() or not 1e-15 * self._size < residual < 1e100
 
 
 def _start(
-    problem: Problem[Any], instance: Instance, model: Model, earlier: Point | None
+    model: Model, variances: Vector, earlier: Point | None
 ) -> tuple[Vector, list[Vector] | None, float]:
     """x, the multipliers and ρ: from the last point of a path if it fits, else from the data."""
-    hints = earlier.hints if earlier else {}
-    sizes = [part.map.size for part in model.parts]
-    if len(hints.get("x", ())) == model.layout.width and sizes == list(
-        map(len, hints["multipliers"])
-    ):
-        return hints["x"], hints["multipliers"], hints.get("rho", 1.0)
-    natural = problem.variable_scales(instance, 0 * instance.matrix) ** 2
+    weights = np.broadcast_to(model.base.weight, model.layout.width)
+    logs = sum(part.term.log_weight for part in model.parts if isinstance(part.term, Spectral))
+    size = float(variances.mean())
+    rho = largest(weights) + logs / size**2 or (largest(np.asarray(model.base.slope)) or 1.0) / size
+    if earlier and model.fits(earlier.hints):
+        return earlier.hints["x"], earlier.hints["multipliers"], earlier.hints.get("rho", rho)
     x = np.zeros(model.layout.width)
-    x[model.span] = np.diag(natural).ravel()
-    weights = np.broadcast_to(model.base.weight, x.shape)
-    rho = (
-        largest(weights)
-        + sum(getattr(part.term, "log_weight", 0.0) for part in model.parts) / natural.mean() ** 2
-    )
-    x = model.base.project(np.where(weights > 0, model.base.target, x))
-    return x, None, rho or (largest(np.asarray(model.base.slope)) or 1.0) / natural.mean()
+    x[model.span] = np.diag(variances).ravel()
+    return model.base.project(np.where(weights > 0, model.base.target, x)), None, rho
 
 
-def _finished(
-    problem: Problem[Any], instance: Instance, form: Compiled, progress: Progress
-) -> Point:
-    """Where the base term has no zeros or limits to keep, a spectral term's point has exact ranks."""
-    model, x = form.model, progress.x.copy()
-    base = model.base
-    structure = np.broadcast_to(
-        np.greater(base.level, 0) | np.isfinite(base.lower) | np.isfinite(base.upper), x.shape
-    )
-    for (term, argument), z in reversed(list(zip(model.parts, progress.points, strict=True))):
-        is_plain = (
-            isinstance(argument, Entries)
-            and np.all(argument.factors)
-            and not structure[argument.span].any()
-        )
-        if (
-            isinstance(term, Spectral)
-            and isinstance(argument, Entries)
-            and is_plain
-            and not term.is_smooth
-        ):
-            x[argument.span] = (z - argument.offset) / argument.factors
-    point = _point(problem, instance, form, x, progress.multipliers)
-    return replace(point, hints={**point.hints, "rho": progress.rho})
+def _with_exact_ranks(model: Model, progress: Progress) -> Vector:
+    """A variable without zeros or limits to keep is taken from its spectral term."""
+    base, x = model.base, progress.x.copy()
+    is_shaped = np.greater(base.level, 0) | np.isfinite(base.lower) | np.isfinite(base.upper)
+    is_shaped = np.broadcast_to(is_shaped, x.shape)
+    for (term, argument), z in zip(model.parts[::-1], progress.points[::-1], strict=True):
+        if isinstance(term, Spectral) and isinstance(argument, Entries) and not term.is_smooth:
+            span, factors, offset = argument
+            if np.all(factors) and span in model.layout.symmetric and not is_shaped[span].any():
+                x[span] = (z - offset) / factors
+    return x
 
 
 def _point(
     problem: Problem[Any], instance: Instance, form: Compiled, x: Vector, multipliers: list[Vector]
 ) -> Point:
-    if not np.isfinite(x).all():
-        return Point(form.model.matrix_of(x))
+    if not all(np.isfinite(part).all() for part in (x, *multipliers)):
+        return Point(np.full(instance.matrix.shape, np.nan))
     duals = form.read_back(x, multipliers)
     solution = np.ascontiguousarray(form.model.matrix_of(x)) + 0.0
-    if not isinstance(problem, BoundedProblem):
-        solution = _above_floor(problem, instance, form.model, solution)
+    if not isinstance(problem, BoundedProblem):  # which restores its own floor
+        solution = _above_floor(form.model, solution, problem.variable_scales(instance, solution))
     return Point(solution, duals, hints={"x": x, "multipliers": multipliers})
 
 
-def _above_floor(
-    problem: Problem[Any], instance: Instance, model: Model, solution: Matrix
-) -> Matrix:
-    """The solution with the last of a declared floor's violation removed, and its zeros kept."""
-    for term, argument in model.parts:
-        is_direct = (
-            isinstance(argument, Entries)
-            and argument.span == model.span
-            and not np.ndim(argument.factors)
-        )
-        if not (
-            isinstance(term, Spectral) and is_direct and term.lower > -np.inf and argument[1] > 0
-        ):
-            continue
-        shift = identity_multiple(argument.offset, argument.size)
-        if shift is None:
-            continue
-        floor, scales = (
-            (term.lower - shift) / argument[1],
-            problem.variable_scales(instance, solution),
-        )
-        limits = model.matrix_of(np.broadcast_to(model.base.upper, model.layout.width)).diagonal()
-        if (solution.diagonal() < limits).all():
-            return raised_to_floor(solution, floor, scales)
-        if solution.diagonal().min() > max(floor, 0):
-            return shrunk_to_floor(solution, solution.diagonal().copy(), floor)
+def _above_floor(model: Model, solution: Matrix, scales: Vector) -> Matrix:
+    """The solution without the last of a declared floor's violation, and with its zeros."""
+    diagonal = solution.diagonal().copy()
+    limits = model.matrix_of(np.broadcast_to(model.base.upper, model.layout.width)).diagonal()
+    for part in model.parts:
+        if (direct := direct_spectral(model, part)) and direct.floor > -np.inf:
+            if (diagonal < limits).all():
+                return raised_to_floor(solution, direct.floor, scales)
+            if diagonal.min() > max(direct.floor, 0):
+                return shrunk_to_floor(solution, diagonal, direct.floor)
     return solution

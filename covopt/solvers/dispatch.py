@@ -74,10 +74,10 @@ class NativeSolver(Solver):
         """Which method takes a problem that is not declined, and why."""
         if algorithm := own_algorithm(problem):
             return f"{algorithm.name} is written for this problem"
-        from covopt.solvers.by_terms import method_for
+        from covopt.solvers.by_terms import method_name
 
         model = _form(problem, instance).model
-        return f"{method_for(model).name} takes the terms {model}"
+        return f"{method_name(model)} takes the terms {model}"
 
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if algorithm := own_algorithm(problem):

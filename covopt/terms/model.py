@@ -1,7 +1,8 @@
 """A problem as a list of terms."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class Model:
     @property
     def span(self) -> slice:
         return slice(0, self.side**2)
+
+    def fits(self, hints: Mapping[str, Any]) -> bool:
+        """Whether a point's hints have an x and multipliers of this model's sizes."""
+        sizes = [self.layout.width, *(part.map.size for part in self.parts)]
+        return "x" in hints and sizes == list(map(len, (hints["x"], *hints["multipliers"])))
 
     def matrix_of(self, x: Vector) -> Matrix:
         return x[self.span].reshape((self.side, self.side), order="F")

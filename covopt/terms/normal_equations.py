@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Mask, Vector, semidefinite_solver, shifted
+from covopt._utils.arrays import Mask, Vector, semidefinite_solver
 from covopt.terms.maps import Entries, Layout, Map
 
 # A row with more entries than this may go into a low-rank update; and the most rows that do.
 _DENSE, _MOST_DENSE = 16, 2000
 _MOST_NONZEROS = 4e7
+_LARGEST_BLOCK = 4
 
 
 class TooDenseError(Exception):
@@ -73,23 +74,39 @@ def _factorised(diagonal: Vector, rows: Any) -> Callable[[Vector], Vector]:
     # The ridge lets unknowns that nothing determines stay at zero.
     full = diagonal + gram.diagonal() + wide.power(2).sum(axis=0)
     diagonal = np.where(diagonal > 0, diagonal, np.where(full > 0, 1e-11 * full, 1.0))
-    if (np.diff(sparse.indptr) <= 1).all():
-        inverse = scipy.sparse.diags_array(1 / (diagonal + gram.diagonal()))
-        solve, spread = inverse.dot, inverse @ wide.T
-    else:
-        options = {"permc_spec": "COLAMD", "diag_pivot_thresh": 0.0}
-        matrix = scipy.sparse.csc_array(gram + scipy.sparse.diags_array(diagonal))
-        solve = scipy.sparse.linalg.splu(matrix, **options, options={"SymmetricMode": True}).solve
-        spread = solve(wide.T.toarray()) if dense.any() else None
+    matrix = scipy.sparse.csr_array(gram + scipy.sparse.diags_array(diagonal))
+    inverse = _block_inverse(matrix)
+    solve: Callable[[Any], Any] = _sparse_solver(matrix) if inverse is None else inverse.dot
     if not dense.any():
-        return solve  # type: ignore[no-any-return]
-    product = wide @ spread
-    small = semidefinite_solver(
-        shifted(product.toarray() if scipy.sparse.issparse(product) else product, 1.0)
-    )
+        return solve
+    spread = solve(wide.T.toarray() if inverse is None else wide.T)
+    small = semidefinite_solver(np.eye(wide.shape[0]) + wide @ spread)
 
     def woodbury(right: Vector) -> Vector:
         plain = solve(right)
         return np.asarray(plain - spread @ small(wide @ plain))
 
     return woodbury
+
+
+def _sparse_solver(matrix: Any) -> Any:
+    options = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
+    return scipy.sparse.linalg.splu(matrix.tocsc(), "COLAMD", **options).solve
+
+
+def _block_inverse(matrix: Any) -> Any:
+    """The inverse, if the unknowns fall into small groups, as under an entrywise sum of matrices."""
+    count, groups = scipy.sparse.csgraph.connected_components(matrix, directed=False)
+    sizes = np.bincount(groups)
+    if (side := int(sizes.max())) > _LARGEST_BLOCK:
+        return None
+    order, places = np.argsort(groups, kind="stable"), np.empty_like(groups)
+    places[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    members = np.full((count, side), -1)
+    members[groups, places] = np.arange(len(groups))
+    entries, blocks = matrix.tocoo(), np.tile(np.eye(side), (count, 1, 1))
+    blocks[groups[entries.row], places[entries.row], places[entries.col]] = entries.data
+    inverses = 1 / blocks if side == 1 else np.linalg.inv(blocks)
+    rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None, :])
+    used = (rows >= 0) & (columns >= 0)
+    return scipy.sparse.csr_array((inverses[used], (rows[used], columns[used])), matrix.shape)

@@ -12,13 +12,15 @@ import numpy as np
 from covopt._utils.arrays import Matrix, is_one
 from covopt._utils.errors import DeclinedError, SolverError
 from covopt._utils.stopwatch import phase
-from covopt.certification.judging import certify, proved_pattern
+from covopt.certification.accuracy import Pattern
+from covopt.certification.judging import judge
 from covopt.core.certificate import Certificate
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.modeling.compiler import Compiled, compiled
-from covopt.solvers.dispatch import NativeSolver, own_algorithm
+from covopt.solvers.by_terms import multipliers_for
+from covopt.solvers.dispatch import own_algorithm
 from covopt.solvers.selection import Choice, plan
 from covopt.workflows.diagnosis import raise_if_unsolvable
 
@@ -34,6 +36,7 @@ class Answer(NamedTuple):
     point: Point
     solution: Matrix
     certificate: Certificate
+    pattern: Callable[[], Pattern] | None
     notes: tuple[str, ...] = ()
 
     def error(self) -> float:
@@ -73,16 +76,16 @@ def best_answer(
 def _first_certified(
     problem: Problem[Any], instance: Instance, choices: Iterator[Choice], budget: Budget
 ) -> Answer:
-    misses: list[Answer] = []
-    for choice, attempt in _attempts(problem, instance, choices, budget):
-        answer = _judged(problem, instance, choice, attempt, budget)
+    nearest: Answer | None = None
+    for choice, attempt, answer in _attempts(problem, instance, choices, budget):
         if answer and answer.certificate.certified and attempt.ray is None:
-            return answer
+            return _finished(problem, instance, answer, budget)
         raise_if_unsolvable(problem, instance, choice.solver, attempt, budget)
-        misses += [answer] if answer else []
+        if answer and (nearest is None or answer.error() < nearest.error()):
+            nearest = answer
         if budget.expired():
             break
-    if not misses:
+    if nearest is None:
         advice = "Allow more time." if budget.expired() else "Try another solver."
         if attempt.unsolved and not budget.expired():
             advice = "There may be no solution, but no proof of that was found. " + advice
@@ -91,72 +94,26 @@ def _first_certified(
             f"{attempt.status!r}. {advice}",
             attempt.status,
         )
-    return min(misses, key=Answer.error)
+    return nearest
 
 
 def _attempts(
     problem: Problem[Any], instance: Instance, choices: Iterator[Choice], budget: Budget
-) -> Iterator[tuple[Choice, Attempt]]:
+) -> Iterator[tuple[Choice, Attempt, Answer | None]]:
     """Ever more careful answers, each made only when it is asked for."""
     for choice in choices:
         run: Callable[[], Attempt] | None = partial(choice.solver.solve, problem, instance, budget)
         while run:
             with phase("solve"):
                 attempt = run()
-            yield choice, attempt
-            run = attempt.resume
+            point, answer = attempt.point, None
+            if point and np.isfinite(point.solution).all():
+                answer = _judged(problem, instance, choice, attempt, point, budget.tol)
+            yield choice, attempt, answer
+            run = attempt.resume and partial(attempt.resume, answer.error() if answer else np.inf)
 
 
 def _judged(
-    problem: Problem[Any], instance: Instance, choice: Choice, attempt: Attempt, budget: Budget
-) -> Answer | None:
-    """Restore and certify the point. Other solvers than the native leave noise at proved zeros."""
-    tol = budget.tol
-    if attempt.point is None or not np.isfinite(attempt.point.solution).all():
-        return None
-    answer = _certified(problem, instance, choice, attempt, attempt.point, tol)
-    is_own = choice.name == "native" and own_algorithm(problem)
-    if is_own or not answer.certificate.certified:
-        return answer
-    if answer.certificate.kind == "residual":
-        answer = _with_bound(problem, instance, answer, budget)
-    point = answer.point
-    pattern = proved_pattern(problem, instance, point, answer.certificate)
-    if pattern is None or not point.solution[pattern.zero].any():
-        return answer
-    cleaned = replace(point, solution=np.where(pattern.zero, 0.0, point.solution))
-    return _certified(problem, instance, choice, attempt, cleaned, tol)
-
-
-def _with_bound(
-    problem: Problem[Any], instance: Instance, answer: Answer, budget: Budget
-) -> Answer:
-    """Prove a conic solver's answer, with multipliers for its terms that splitting finds."""
-    native = NativeSolver()
-    why = (
-        None
-        if own_algorithm(problem) or isinstance(problem, SmoothProblem)
-        else compiled(problem, instance)
-    )
-    if isinstance(why, Compiled) and not budget.expired():
-        found = native.solve(problem, instance, replace(budget, start=None)).point
-        point = replace(answer.point, hints=found.hints if found else {})
-        certificate = certify(problem, instance, point, budget.tol)
-        if certificate.kind == "bound" and certificate.certified:
-            return answer._replace(point=point, certificate=certificate)
-    if why is None:
-        return answer
-    cause = (
-        f"there is no term for {why}"
-        if isinstance(why, str)
-        else f"no dual point closes the gap of the terms {why.model}"
-    )
-    return answer._replace(
-        notes=(f"The certificate is a residual and not a proof, since {cause}.",)
-    )
-
-
-def _certified(
     problem: Problem[Any],
     instance: Instance,
     choice: Choice,
@@ -164,7 +121,7 @@ def _certified(
     point: Point,
     tol: float,
 ) -> Answer:
-    """The certificate is for the matrix after its way to the user's units and back."""
+    """The certificate is for the restored matrix, after its way to the user's units and back."""
     restored = np.require(problem.restore(instance, point.solution), float, "W")
     # It is overwritten and handed out, so it must not be a part of the data.
     is_data = np.may_share_memory(restored, instance.matrix)
@@ -173,8 +130,42 @@ def _certified(
         solution = scaled * instance.units.solution
         np.divide(solution, instance.units.solution, out=scaled)
     returned = replace(point, solution=scaled)
-    if not (choice.name == "native" and own_algorithm(problem)):
-        returned = replace(
-            returned, duals={**problem.derived_duals(instance, scaled), **point.duals}
-        )
-    return Answer(choice, attempt, returned, solution, certify(problem, instance, returned, tol))
+    if not _is_own(problem, choice):
+        duals = {**problem.derived_duals(instance, scaled), **point.duals}
+        returned = replace(returned, duals=duals)
+    return Answer(choice, attempt, returned, solution, *judge(problem, instance, returned, tol))
+
+
+def _is_own(problem: Problem[Any], choice: Choice) -> bool:
+    """Whether the solver is the algorithm written for the problem."""
+    return choice.name == "native" and own_algorithm(problem) is not None
+
+
+def _finished(problem: Problem[Any], instance: Instance, answer: Answer, budget: Budget) -> Answer:
+    """A general solver's certified answer, proved if it can be, and without noise at proved zeros."""
+    if _is_own(problem, answer.choice):
+        return answer
+    if answer.certificate.kind == "residual":
+        answer = _with_bound(problem, instance, answer, budget)
+    solution = answer.point.solution
+    if not (answer.pattern and solution[(zero := answer.pattern().zero)].any()):
+        return answer
+    cleaned = replace(answer.point, solution=np.where(zero, 0.0, solution))
+    return _judged(problem, instance, answer.choice, answer.attempt, cleaned, budget.tol)
+
+
+def _with_bound(
+    problem: Problem[Any], instance: Instance, answer: Answer, budget: Budget
+) -> Answer:
+    """Prove a conic solver's answer, with multipliers for its terms that splitting finds."""
+    if isinstance(problem, SmoothProblem):
+        return answer
+    form = compiled(problem, instance)
+    cause = f"there is no term for {form}"
+    if isinstance(form, Compiled):
+        cause = f"no dual point was found that closes the gap of the terms {form.model}"
+        point = replace(answer.point, hints=multipliers_for(problem, instance, form, budget))
+        certificate, pattern = judge(problem, instance, point, budget.tol)
+        if certificate.kind == "bound" and certificate.certified:
+            return answer._replace(point=point, certificate=certificate, pattern=pattern)
+    return answer._replace(notes=(f"The certificate is a residual, not a proof, since {cause}.",))

@@ -130,9 +130,8 @@ def _solve_one(problem: Estimator, pilot: Pilot, solver: str | Solver, budget: B
     with phase("set-up"):
         instance = problem.prepare(pilot)
     started = time.perf_counter()
-    choice, attempt, point, solution, certificate, notes = best_answer(
-        problem, instance, solver, budget
-    )
+    answer = best_answer(problem, instance, solver, budget)
+    choice, attempt, point, solution, certificate, _, notes = answer
     run = Run(attempt.status, attempt.iterations, time.perf_counter() - started)
     scaled = Scaled(problem, instance, point)
     result = result_of(scaled, pilot, solution, certificate, choice.name, choice.reason, run)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Matrix, inner, meets_floor, shifted, shortfall
+from covopt._utils.arrays import Mask, Matrix, inner, meets_floor, shifted, shortfall
 from covopt.core.problem import Point
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import FloorInstance, FloorProblem
@@ -74,21 +74,30 @@ def solve_by_newton(
 ) -> Attempt:
     if unmoved := _unmoved(problem, instance, instance.matrix):
         return unmoved
-    # Rescaling repairs the diagonal at a second-order cost. Fixed entries have to be met outright.
-    only_diagonal = np.count_nonzero(instance.held) == instance.p
-    accuracy = min(budget.tol, 1e-6) * (10 if only_diagonal else 1e-5)
-    farthest = np.abs(instance.matrix) + 1
-    above, multiplier, steps, converged = nearest_semidefinite(
-        shifted(instance.matrix, -instance.floor),
-        instance.held,
-        accuracy,
-        inner(farthest, farthest) / 2,
-        budget.expired,
+    solution, multiplier, steps, converged = nearest_with_held(
+        instance.matrix, instance.held, instance.floor, budget
     )
-    factors = np.sqrt((1 - instance.floor) / np.maximum(above.diagonal(), 1e-100))
-    solution = shifted(above * np.outer(factors, factors), instance.floor)
     point = _point(problem, instance, solution, multiplier)
     return Attempt(point, budget.status(converged), steps, None if converged else multiplier)
+
+
+def nearest_with_held(
+    matrix: Matrix, held: Mask, floor: float, budget: Budget
+) -> tuple[Matrix, Matrix, int, bool]:
+    """X ⪰ εI with the held entries, which include the diagonal; Z; the steps; and whether it converged."""
+    target = shifted(matrix, -floor)
+    room = target.diagonal()
+    # Rescaling repairs the diagonal at a second-order cost. Other entries have to be met outright.
+    only_diagonal = np.count_nonzero(held) == len(held)
+    accuracy = (
+        float(matrix.diagonal().min()) * min(budget.tol, 1e-6) * (10 if only_diagonal else 1e-5)
+    )
+    farthest = np.abs(matrix) + matrix.diagonal().max()
+    above, multiplier, steps, converged = nearest_semidefinite(
+        target, held, abs(accuracy), inner(farthest, farthest) / 2, budget.expired
+    )
+    factors = np.sqrt(room / np.maximum(above.diagonal(), 1e-100))
+    return shifted(above * np.outer(factors, factors), floor), multiplier, steps, converged
 
 
 @native(

@@ -1,7 +1,6 @@
 """The graphical lasso, by block coordinate ascent on its dual."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -23,9 +22,8 @@ def solve_by_blocks(problem: GraphicalLasso, instance: GraphInstance, budget: Bu
     if attempt.status != "optimal":
         return attempt
     onward = replace(budget, start=attempt.point)
-    return replace(
-        attempt, resume=partial(_ascend, instance, onward, wanted_gap(budget.tol, min(instance.p, _SMALL)) / 100)
-    )
+    careful = wanted_gap(budget.tol, min(instance.p, _SMALL)) / 100
+    return replace(attempt, resume=lambda _: _ascend(instance, onward, careful))
 
 
 def wanted_gap(tol: float, p: int) -> float:

@@ -129,7 +129,9 @@ class Splitting:
 def _row_scales(part: Part) -> Vector | float:
     squares = part.map.row_squares()
     if part.term.is_entrywise and np.ndim(squares):
-        is_equation = isinstance(part.term, Entrywise) and np.equal(part.term.lower, part.term.upper)
+        is_equation = isinstance(part.term, Entrywise) and np.equal(
+            part.term.lower, part.term.upper
+        )
         weights = np.where(is_equation, _EQUATION, 1.0)
         return np.asarray(np.sqrt(weights / np.where(np.greater(squares, 0), squares, 1.0)))
     used = np.asarray(squares)[np.greater(squares, 0)]
