@@ -118,9 +118,18 @@ def test_a_solver_that_takes_it_for_one_is_not_believed():
         covopt.solve(covopt.SymmetricClime(0.1, standardize=False), TABLE, solver="clarabel")
 
 
-@pytest.mark.parametrize("solver", ["native", "clarabel"])
-def test_d_trace_is_uncertified_but_not_called_unbounded(solver):
+def test_d_trace_is_stationary_at_each_variable_s_scale():
+    S, W = (
+        np.cov(TABLE.T, bias=True),
+        covopt.solve(covopt.DTrace(0.1, standardize=False), TABLE).estimate,
+    )
+    slope, levels = (S @ W + W @ S) / 2 - np.eye(7), 0.1 * (1 - np.eye(7))
+    np.testing.assert_allclose(slope[W != 0], -(levels * np.sign(W))[W != 0], atol=1e-3)
+    assert (np.abs(slope[W == 0]) <= 0.1 + 1e-3).all()
+
+
+def test_d_trace_is_uncertified_by_clarabel_but_not_called_unbounded():
     with pytest.warns(covopt.UncertifiedWarning):
-        result = covopt.solve(covopt.DTrace(0.1, standardize=False), TABLE, solver=solver)
+        result = covopt.solve(covopt.DTrace(0.1, standardize=False), TABLE, solver="clarabel")
     assert not result.certificate.certified
     assert np.isfinite(result.estimate).all()

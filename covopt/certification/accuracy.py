@@ -129,37 +129,47 @@ class Accuracy:
     def pattern(self) -> Pattern:
         if not np.isfinite(self.difference):
             return Pattern(*np.zeros((2, *self.solution.shape), dtype=bool))
-        radius, gap, _ = self._enclosure()
-        return Pattern(self._zeros(radius, gap), np.abs(self.solution) > radius)
+        enclosure = self._enclosure()
+        nonzero = np.abs(self.solution) > enclosure.radius
+        return Pattern(self._zeros(enclosure) & ~nonzero, nonzero)
 
-    def _zeros(self, radius: Matrix | float, gap: float) -> Mask:
+    def _zeros(self, enclosure: Enclosure) -> Mask:
         """Those that are fixed, and those where the pull on a zero is within its level."""
-        curvature, sizes = self.curvature, self._sizes
-        lower, upper, coupling = _limits_and_rest(self._constraints, sizes.shape)
-        fixed = np.isinf(curvature.levels) | ((lower == 0) & (upper == 0))
-        reach = largest(radius / sizes)
+        curvature, sizes, constraints = self.curvature, self._sizes, self._constraints
+        lower, upper, coupling = _limits_and_rest(constraints, sizes.shape)
+        fixed: Mask = np.isinf(curvature.levels) | ((lower == 0) & (upper == 0))
+        reach = largest(enclosure.radius / sizes) + enclosure.moved + _MOVE
         if not curvature.is_entrywise:
-            is_free = not any(c.reach(self.solution, sizes, reach).any() for c in self._constraints)
-            return fixed | (is_free and self._minimiser([]).zeros)
-        pull, margin = curvature.pull_at_zero(self._force(self._constraints), gap)
+            is_free = not any(c.reach(self.solution, sizes, reach).any() for c in constraints)
+            return fixed | self._minimiser([]).zeros if is_free else fixed
+        pull, margin = curvature.pull_at_zero(self._force(constraints), enclosure.gap)
         tied = sum((c.reach(self.solution, sizes, reach) for c in coupling), 0 * fixed) > 0
         tied |= tied.T
         if tied.any() and (settled := self._settled()) is not None:
             # The multipliers are exact for the moved constraints; the radius is a further margin.
-            pull = pull + self._force(_limits_and_rest(settled, sizes.shape)[2])
-            margin = margin + tied * radius * curvature.stiffness()
+            active, gap = settled
+            pull, margin = curvature.pull_at_zero(self._force(active), max(gap, enclosure.gap))
+            pull = pull + self._force(_limits_and_rest(active, sizes.shape)[2])
+            margin = margin + tied * enclosure.radius * curvature.stiffness()
             tied[:] = False
-        cannot_rise = (pull + margin <= curvature.levels) | (upper == 0)
-        cannot_fall = (pull - margin >= -curvature.levels) | (lower == 0)
-        return fixed | (cannot_rise & cannot_fall & (lower <= 0) & (upper >= 0) & ~tied)
+        return fixed | (held_at_zero(pull, margin, curvature.levels, lower, upper) & ~tied)
 
-    def _settled(self) -> list[Priced] | None:
-        """Multipliers that are exact once the constraints move by 10·tol, if there are such."""
+    def _settled(self) -> tuple[list[Priced], float] | None:
+        """Multipliers that are exact once the constraints move by 10·tol, and their gap."""
         level, sizes = SETTLED * self.tol / 2, self._sizes
         active = [c.active_part(self.solution, sizes, level) for c in self._constraints]
         found = self._minimiser(active)
         radius = np.abs(found.matrix - self.solution) + self.curvature.radius(found.gap, sizes)
-        return active if largest(radius / sizes) <= level else None
+        return (active, found.gap) if largest(radius / sizes) <= level else None
+
+
+def held_at_zero(
+    pull: Matrix, margin: Matrix | float, levels: Matrix | float, lower: Matrix, upper: Matrix
+) -> Mask:
+    """Where every pull within the margin is met by the ℓ1 level, or by a limit of zero."""
+    cannot_rise = (pull + margin <= levels) | (upper == 0)
+    cannot_fall = (pull - margin >= -levels) | (lower == 0)
+    return np.asarray(cannot_rise & cannot_fall & (lower <= 0) & (upper >= 0))
 
 
 def _limits_and_rest(

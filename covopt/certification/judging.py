@@ -10,14 +10,13 @@ import numpy as np
 from covopt._utils.arrays import EPS, Matrix, Vector, largest, shifted
 from covopt.certification import term_accuracy
 from covopt.certification.accuracy import Accuracy, Pattern
-from covopt.certification.residuals import NO_RESIDUALS, residuals
+from covopt.certification.residuals import NO_RESIDUALS, Residuals, residuals
 from covopt.certification.term_bound import dual_point, overshoot
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Constraint, Declaration
 from covopt.core.instance import Instance, Units
 from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 from covopt.modeling.compiler import Compiled, compiled
-from covopt.modeling.conic import ConicForm
 from covopt.modeling.expressions import Values, value_of
 from covopt.modeling.priced import Priced
 from covopt.modeling.pricing import is_priceable, priced_additions, tilt_of
@@ -125,7 +124,7 @@ def _measures(
         added = priced_additions(declaration, point.duals)
         tilted = replace(point, tilt=tilt_of(added, declaration.variable))
         yield _by_bound(problem, instance, tilted, added, tol)
-    form = _form_of(problem, instance, point)
+    form = None if isinstance(problem, SmoothProblem) else _form_of(problem, instance, point)
     if form:
         yield _by_terms(problem, instance, point, form, tol)
     if not is_priced and (point.conic or not form):
@@ -134,7 +133,11 @@ def _measures(
 
 def _form_of(problem: Problem[Any], instance: Instance, point: Point) -> Compiled | None:
     """The problem's terms, if the point has multipliers for them."""
-    if "multipliers" not in point.hints or isinstance(form := compiled(problem, instance), str):
+    if "multipliers" not in point.hints:
+        return None
+    if isinstance(problem, SmoothProblem):
+        instance = problem.expanded_at(instance, point.hints["centre"])
+    if isinstance(form := compiled(problem, instance), str):
         return None
     return form if form.model.fits(point.hints) else None
 
@@ -176,7 +179,9 @@ def _by_terms(
         bound, rounding = dual.value, 8 * EPS * (abs(objective) + dual.terms)
         gap = abs(objective - bound) + rounding + overshoot(model, x, dual)
     error_bound, pattern = None, None
-    if bounds := term_accuracy.radii(model, x, dual, gap):
+    # An estimate that is derived from the solution has no bound.
+    bounds = term_accuracy.radii(model, x, dual, gap) if problem.kept_constraints == "all" else None
+    if bounds:
         error_bound = largest(bounds.entries / sizes)
         pattern = partial(term_accuracy.pattern, model, x, dual, bounds, tol) if dual else None
     unit = _objective_unit(instance, objective_at, solution, sizes.diagonal(), objective)
@@ -270,22 +275,32 @@ def _by_residuals(
     assignment: Assignment,
 ) -> _Measures:
     """Objective and violations at the returned matrix; dual value and residual from the cones."""
-    solution, conic = point.solution, point.conic
-    found = residuals(conic, solution, assignment.sizes, instance.units) if conic else NO_RESIDUALS
+    solution, found = point.solution, declared_minimum(problem, instance, point)
     errors = [found.error, _violation(declaration.all_constraints(), assignment)]
     if isinstance(problem, SmoothProblem):
         objective = problem.full_objective(instance, solution)
-        errors.append(_model_error(problem, instance, conic, found.dual_value))
+        errors.append(_model_error(problem, instance, point, found.dual_value))
     else:
         objective = value_of(declaration.objective, assignment.values(declaration.objective)).item()
     error = np.inf if np.isnan(errors).any() else max(errors)
     return _Measures("residual", objective, found.dual_value, error, found.unit, found.rounding)
 
 
+def declared_minimum(problem: Problem[Any], instance: Instance, point: Point) -> Residuals:
+    """Of the declaration that was solved, which for a smooth objective is its quadratic model."""
+    if point.conic:
+        sizes = problem.entry_sizes(instance, point.solution)
+        return residuals(point.conic, point.solution, sizes, instance.units)
+    form = _form_of(problem, instance, point)
+    dual = form and dual_point(form.model, point.hints["x"], point.hints["multipliers"])
+    return Residuals(dual.value, 0.0) if dual else NO_RESIDUALS
+
+
 def _model_error(
-    problem: SmoothProblem[Any], instance: Instance, conic: ConicForm | None, least: float
+    problem: SmoothProblem[Any], instance: Instance, point: Point, least: float
 ) -> float:
     """A model's minimum says something of the objective only if it is at its own centre."""
-    if conic is None or conic.centre is None or not np.isfinite(least):
+    centre = point.conic.centre if point.conic else point.hints.get("centre")
+    if centre is None or not np.isfinite(least):
         return np.inf
-    return abs(problem.full_objective(instance, conic.centre) - least) / max(1.0, abs(least))
+    return abs(problem.full_objective(instance, centre) - least) / max(1.0, abs(least))

@@ -114,7 +114,8 @@ class Result:
     def _undecided(self) -> Mask | None:
         from covopt.certification.judging import proved_pattern
 
-        if (pattern := proved_pattern(*self.scaled, self.certificate)) is None:
+        pattern = proved_pattern(*self.scaled, self.certificate)
+        if pattern is None or not np.array_equal(self.estimate == 0, self.solution == 0):
             return None
         return np.triu(~np.where(self.estimate == 0, pattern.zero, pattern.nonzero), 1)
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from covopt._utils.arrays import Matrix, Vector, largest
 from covopt.core.instance import Instance
-from covopt.core.problem import BoundedProblem, Point, Problem
+from covopt.core.problem import BoundedProblem, Point, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.floor import raised_to_floor, shrunk_to_floor
-from covopt.modeling.compiler import Compiled
+from covopt.modeling.compiler import Compiled, compiled
 from covopt.solvers.native.term_splitting import Progress, Splitting
 from covopt.solvers.special_cases import direct_spectral, special_case
 from covopt.terms.maps import Entries
@@ -41,6 +41,18 @@ def solve_by_terms(
         return _Run(problem, instance, form, replace(budget, start=point)).attempt()
 
     return Attempt(point, budget.status(not budget.expired()), found.steps, resume=resume)
+
+
+def solve_model(problem: SmoothProblem[Any], instance: Instance, budget: Budget) -> Attempt:
+    """One quadratic model of a smooth objective, whose certificate needs all its digits."""
+    if isinstance(form := compiled(problem, instance), str):
+        return Attempt(None, f"failed (there is no term for {form})")
+    goal = max(1e-4 * min(budget.tol, 1e-6), 1e-14)
+    attempt = _Run(problem, instance, form, replace(budget, start=None)).attempt(goal)
+    if attempt.point is None or attempt.status != "optimal":
+        return Attempt(None, attempt.status, attempt.iterations)
+    hints = {**attempt.point.hints, "centre": problem.start(instance)}
+    return Attempt(replace(attempt.point, hints=hints), attempt.status, attempt.iterations)
 
 
 def multipliers_for(

@@ -9,11 +9,12 @@ from covopt.core.instance import Instance
 from covopt.core.problem import Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.modeling.compiler import Compiled, compiled
+from covopt.solvers.sequential import minimise_by_models
 
 Run = TypeVar("Run", bound=Callable[[Any, Any, Budget], Attempt])
 
 # Measured on models with three terms, of which most is the memory of the acceleration.
-_BYTES_AN_ENTRY = 1200
+_BYTES_A_NONZERO = 120
 
 
 class Algorithm(NamedTuple):
@@ -62,9 +63,7 @@ class NativeSolver(Solver):
     def declines(self, problem: Problem[Any], instance: Instance) -> str | None:
         if own_algorithm(problem):
             return None
-        if isinstance(problem, SmoothProblem):
-            return "the native algorithm does not take additions to a likelihood"
-        if not fits(needed := _BYTES_AN_ENTRY * instance.p**2):
+        if not fits(needed := _BYTES_A_NONZERO * problem.least_nonzeros(instance)):
             return f"the native algorithm needs about {shortage(needed)}"
         if isinstance(form := compiled(problem, instance), str):
             return f"the native algorithm has no term for {form}"
@@ -82,8 +81,10 @@ class NativeSolver(Solver):
     def solve(self, problem: Problem[Any], instance: Instance, budget: Budget) -> Attempt:
         if algorithm := own_algorithm(problem):
             return algorithm.run(problem, instance, budget)
-        from covopt.solvers.by_terms import solve_by_terms
+        from covopt.solvers.by_terms import solve_by_terms, solve_model
 
+        if isinstance(problem, SmoothProblem):
+            return minimise_by_models(problem, instance, budget, solve_model)
         return solve_by_terms(problem, instance, _form(problem, instance), budget)
 
 

@@ -35,7 +35,9 @@ def search(
     for start in islice(state.starts(), problem.starts):
         attempt = climb(start)
         count, iterations = count + 1, iterations + attempt.iterations
-        if attempt.ray is not None or attempt.unsolved is not None:
+        # Constraints that defeat the solver from one start are unlikely to yield from another.
+        is_stuck = attempt.point is None and state.best is None and attempt.status == "stalled"
+        if attempt.ray is not None or attempt.unsolved is not None or is_stuck:
             return attempt
         improved = state.record(attempt)
         if count == problem.starts or budget.expired() or (improved and state.is_proved()):
@@ -44,7 +46,7 @@ def search(
     if attempt.point is None:
         return attempt
     optima = tuple(sorted(state.optima, key=lambda optimum: optimum.objective))
-    hints = {"witness": state.witness} if state.witness else {}
+    hints = {**attempt.point.hints, **({"witness": state.witness} if state.witness else {})}
     summit = replace(Summit(**vars(attempt.point)), optima=optima, starts=count, hints=hints)
     return replace(attempt, point=summit, iterations=iterations)
 

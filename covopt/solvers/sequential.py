@@ -8,7 +8,7 @@ import numpy as np
 
 from covopt._utils.arrays import Matrix
 from covopt.core.instance import Instance
-from covopt.core.problem import SmoothProblem
+from covopt.core.problem import Point, SmoothProblem
 from covopt.core.solver import Attempt, Budget
 from covopt.formulations.likelihood.base import LikelihoodInstance
 from covopt.formulations.likelihood.mle import Mle
@@ -69,7 +69,7 @@ def _descend(
         if length == 0 or budget.expired():
             break
     # The last model was not made at this point, so its residuals say nothing about it.
-    return Attempt(replace(point, solution=current, conic=None), budget.status(False), iterations)
+    return Attempt(Point(current, point.duals), budget.status(False), iterations)
 
 
 def _best_length(objective: Callable[[Matrix], float], start: Matrix, end: Matrix) -> float:

@@ -111,7 +111,7 @@ def _without_false_edges(fresh: Result, stored: Result) -> Result:
     if not stored.certificate.certified or stored.stages:
         return fresh
     pattern = proved_pattern(*fresh.scaled, fresh.certificate)
-    if pattern is None or not (false := pattern.zero & (stored.estimate != 0)).any():
+    if pattern is None or not (false := pattern.zero & (stored.solution != 0)).any():
         return fresh
     if isinstance(stored.certificate, EarlierCertificate) and stored.solver != "native":
         return replace(fresh, certificate=replace(fresh.certificate, certified=False))

@@ -75,6 +75,11 @@ class Structure(ABC):
     def _permuted(self, order: Indices) -> Self:
         """With the generators rebound, so that variable j is the former variable order[j]."""
 
+    def free_entries(self) -> Mask:
+        """Those that some generator moves."""
+        # Unequal parameters, so that no two generators cancel.
+        return np.asarray(self.combine(np.exp(np.sin(1.0 + np.arange(self.size)))) != 0)
+
     def matched(self, labels: Labels) -> "Structure":
         """The same model with its variables in the order of the data's labels."""
         if labels == self.labels:

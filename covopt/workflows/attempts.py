@@ -53,7 +53,12 @@ def best_answer(
     is_backed = solver == "auto" and first.name == "native"
     if not is_backed:
         return _first_certified(problem, instance, chain([first], choices), budget)
-    native = _first_certified(problem, instance, iter([first]), budget)
+    try:
+        native = _first_certified(problem, instance, iter([first]), budget)
+    except SolverError:
+        if own_algorithm(problem) or budget.expired():
+            raise
+        return _first_certified(problem, instance, choices, budget)
     # A path first starts again from cold.
     if native.certificate.certified or budget.expired() or budget.start:
         return native
@@ -108,7 +113,8 @@ def _attempts(
                 attempt = run()
             point, answer = attempt.point, None
             if point and np.isfinite(point.solution).all():
-                answer = _judged(problem, instance, choice, attempt, point, budget.tol)
+                restored = replace(point, solution=problem.restore(instance, point.solution))
+                answer = _judged(problem, instance, choice, attempt, restored, budget.tol)
             yield choice, attempt, answer
             run = attempt.resume and partial(attempt.resume, answer.error() if answer else np.inf)
 
@@ -121,8 +127,8 @@ def _judged(
     point: Point,
     tol: float,
 ) -> Answer:
-    """The certificate is for the restored matrix, after its way to the user's units and back."""
-    restored = np.require(problem.restore(instance, point.solution), float, "W")
+    """The certificate is for the matrix after its way to the user's units and back."""
+    restored = np.require(point.solution, float, "W")
     # It is overwritten and handed out, so it must not be a part of the data.
     is_data = np.may_share_memory(restored, instance.matrix)
     solution = scaled = restored.copy() if is_data else restored

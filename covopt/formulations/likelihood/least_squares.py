@@ -110,9 +110,7 @@ class LeastSquares(Structured, BoundedProblem[ProjectionInstance]):
             slack = abs(float(products @ projection.read(solution * size))) / float(size)
             return Minimiser(solution, inner(gradient - dual, gradient - dual) / 2 + slack)
 
-        # Unequal parameters, so that no two generators cancel.
-        used = structure.combine(np.exp(np.sin(1.0 + np.arange(structure.size))))
-        levels = np.where((used == 0) & (structure.offset == 0), np.inf, 0.0)
+        levels = np.where(structure.free_entries() | (structure.offset != 0), 0.0, np.inf)
         return SquaredDistance(
             target=instance.matrix, minimise=minimise, levels=levels, entrywise=False
         )

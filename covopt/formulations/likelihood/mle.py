@@ -9,7 +9,7 @@ import numpy as np
 from covopt._utils.arrays import Array, Matrix, Vector
 from covopt._utils.errors import InputError, NoSolutionError
 from covopt._utils.phrases import columns_named, counted, listing
-from covopt.certification.residuals import residuals
+from covopt.certification.judging import declared_minimum
 from covopt.core import registry
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Declaration
@@ -141,9 +141,8 @@ class Mle(LikelihoodProblem):
         nearby, residual = -np.inf, 0.0
         if not self.constraints:
             nearby = position.value - position.newton_decrease()
-        elif point.conic:
-            sizes = self.entry_sizes(instance, point.solution)
-            nearby, residual, *_ = residuals(point.conic, point.solution, sizes, instance.units)
+        else:
+            nearby, residual, *_ = declared_minimum(self, instance, point)
         residual = max(residual, certificate.infeasibility)
         return graded_by(
             certificate, nearby, scope="local", kind="residual", infeasibility=residual

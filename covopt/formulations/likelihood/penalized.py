@@ -24,7 +24,7 @@ from covopt.structures.likelihood import CEILING
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PenalizedInstance(Instance):
-    """`whitener` is R^(−½), and `centre` the whitened point at which `declare` expands F."""
+    """`whitener` is R^(−½), and `centre` the point at which `declare` expands F."""
 
     penalty: Matrix
     whitener: Matrix
@@ -77,23 +77,22 @@ class PenalizedMle(SmoothProblem[PenalizedInstance]):
             PenalizedInstance,
             penalty=penalty,
             whitener=symmetric_part((vectors / np.sqrt(values)) @ vectors.T),
-            centre=np.eye(pilot.p),
+            centre=base.matrix,
             chosen={"lam": lam} if self.lam is None else {},
             notes=base.notes if self.standardize else (),
         )
 
     def start(self, instance: PenalizedInstance) -> Matrix:
-        root = instance.matrix @ instance.whitener
-        return symmetric_part(root @ instance.centre @ root.T)
+        return instance.centre
 
     def expanded_at(self, instance: PenalizedInstance, solution: Matrix) -> PenalizedInstance:
-        return replace(instance, centre=instance.whiten(solution))
+        return replace(instance, centre=solution)
 
     def declare(self, instance: PenalizedInstance) -> Declaration:
         """F's second-order model at `instance.centre`, with the penalty as it is."""
         import cvxpy as cp
 
-        p, (values, vectors) = instance.p, np.linalg.eigh(instance.centre)
+        p, (values, vectors) = instance.p, np.linalg.eigh(instance.whiten(instance.centre))
         covariance = cp.Variable((p, p), symmetric=True)
         whitened = instance.whitener @ covariance @ instance.whitener
         frame = instance.whitener @ vectors

@@ -30,7 +30,11 @@ def quadratic_model(
 
     root = model.root / np.sqrt(np.diag(instance.units.solution))[:, None]
     whitened = origin + along(directions)
-    in_model = root @ origin @ root.T + along(root @ directions @ root.T)
+    # Whitening leaves rounding in the entries that the model fixes, and a sign would bind on it.
+    free, fixed = structure.free_entries(), structure.offset / instance.units.solution
+    in_model = np.where(free, root @ origin @ root.T, fixed) + along(
+        free * (root @ directions @ root.T)
+    )
     covariance, upper = cp.Variable((p, p), symmetric=True), np.triu_indices(p)
     constraints = {"model": covariance[upper] == in_model[upper], "definite": whitened >> 0}
     if structure.nonnegative.any():
@@ -48,7 +52,9 @@ def _expansion(
     """c, b and R such that F(centre + shift + Σ uᵢDᵢ) ≈ c + b·u + ½‖Ru‖², all whitened."""
     position = instance.surface.of(instance.centre)
     if position is None:
-        raise ValueError("The likelihood can be expanded only at a positive definite matrix.")
+        raise np.linalg.LinAlgError(
+            "The likelihood can be expanded only at a positive definite matrix."
+        )
     precision, gradient = (
         model.root.T @ m @ model.root for m in (position.precision, position.slope)
     )

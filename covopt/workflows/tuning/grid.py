@@ -1,7 +1,6 @@
 """The values that a path visits, sparsest first."""
 
 from collections.abc import Callable
-from functools import cache
 from math import inf, sqrt
 from typing import Any
 
@@ -31,7 +30,7 @@ def grid_of(family: Family, values: Any, size: int) -> tuple[float, ...]:
         return tuple(dict.fromkeys(np.asarray(own).tolist()))
     if family.is_bandwidth:
         return tuple(np.unique(np.geomspace(1, pilot.p, size).round().astype(int) - 1).tolist())
-    top = _emptying_value(family)
+    top = _lambda_max(family)
     depth = 0.1 if pilot.n is None else min(0.1, pilot.rate("The grid") / 2)
     return tuple(np.geomspace(top, _solvable(family, top, top * depth), size).tolist())
 
@@ -72,30 +71,42 @@ def narrowed(
     return dense, sparse
 
 
-def _emptying_value(family: Family) -> float:
-    """The least penalty, within 3%, that gives no edges, or as few as any penalty does."""
+def _lambda_max(family: Family) -> float:
+    """The least penalty, within 3%, that gives no edges, or as few as any certified fit does.
+
+    Where a larger penalty never thins the graph, as on a Laplacian, it is the data's own scale.
+    """
     errors: list[Exception] = []
+    counts: dict[float, float] = {}
 
-    @cache
     def edges(value: float) -> float:
-        try:
-            return family.unrepaired(value).result().edge_count
-        except (InputError, NoSolutionError, SolverError) as error:
-            errors.append(error)
-            return inf
+        if value not in counts:
+            try:
+                result = family.unrepaired(value).result()
+                counts[value] = result.edge_count if result.certificate.certified else inf
+            except (InputError, NoSolutionError, SolverError) as error:
+                errors.append(error)
+                counts[value] = inf
+        return counts[value]
 
-    rising = [1.0]
+    is_given = not getattr(family.problem, "standardize", True)
+    scale = float(np.abs(family.pilot.matrix.diagonal()).mean()) if is_given else 1.0
+    rising, p = [scale], family.pilot.p
     for step in _STEPS:
-        if edges(rising[-1]) == 0:
+        if edges(rising[-1]) == 0 or edges(rising[-1]) > min(map(edges, rising)):
+            break
+        # No eigenvalue exceeds p, so a graph that is complete far beyond that stays so.
+        if edges(rising[-1]) == p * (p - 1) / 2 and rising[-1] > 10 * p * scale:
             break
         rising.append(rising[-1] * step)
     sparse = min(rising, key=edges)
-    fewest = edges(sparse)
-    if fewest == inf:
-        raise errors[0]
+    if (fewest := edges(sparse)) == inf:
+        raise errors[0] if errors else SolverError(f"No fit of {family.problem.name} is certified.")
     for step in _STEPS:
         if edges(sparse / step) > fewest:
             return narrowed(sparse / step, sparse, lambda v: edges(v) <= fewest, 1.03)[1]
+        if edges(sparse / step) < fewest:
+            return scale
         sparse /= step
     raise InputError(
         f"The number of edges of {family.problem.name} does not depend on {family.parameter} here, "
