@@ -58,7 +58,7 @@ def certify(problem: Problem[Any], instance: Instance, point: Point, tol: float)
 
 
 def judge(problem: Problem[Any], instance: Instance, point: Point, tol: float) -> Verdict:
-    """The problem's own bound comes first, then that of its terms, then the conic residuals.
+    """The bound from the terms comes first, then the problem's own, or else the conic residuals.
 
     The first that certifies the point stands, or else the one that comes nearest.
     """
@@ -118,16 +118,15 @@ def _measures(
     if isinstance(problem, BoundedProblem) and has_closed_form(problem):
         yield _by_bound(problem, instance, point, [], tol)
         return
-    declaration, assignment = assigned(problem, instance, point)
-    is_priced = isinstance(problem, BoundedProblem) and _can_price(problem, declaration)
-    if isinstance(problem, BoundedProblem) and is_priced:
-        added = priced_additions(declaration, point.duals)
-        tilted = replace(point, tilt=tilt_of(added, declaration.variable))
-        yield _by_bound(problem, instance, tilted, added, tol)
     form = None if isinstance(problem, SmoothProblem) else _form_of(problem, instance, point)
     if form:
         yield _by_terms(problem, instance, point, form, tol)
-    if not is_priced and (point.conic or not form):
+    declaration, assignment = assigned(problem, instance, point)
+    if isinstance(problem, BoundedProblem) and _can_price(problem, declaration):
+        added = priced_additions(declaration, point.duals)
+        tilted = replace(point, tilt=tilt_of(added, declaration.variable))
+        yield _by_bound(problem, instance, tilted, added, tol)
+    elif point.conic or not form:
         yield _by_residuals(problem, instance, point, declaration, assignment)
 
 

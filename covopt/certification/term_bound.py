@@ -122,11 +122,13 @@ class _Search:
         residual = self._residual(multipliers)
         for number, ((span, factors, _), entries) in self._takers.items():
             settle(number, multipliers[number] - entries * residual[span] / factors)
-        if not largest(self._residual(multipliers)) <= _ROUNDING * self._largest_term(multipliers):
+        residual = np.abs(self._residual(multipliers))
+        if not largest(residual) <= _ROUNDING * self._largest_term(multipliers):
             return None
         pairs = zip(self._parts, multipliers, strict=True)
         terms = [float(np.sum(y * part.map.offset)) for part, y in pairs]
         terms += [self._model.constant, *(-value for value in conjugates)]
+        terms.append(-float(residual @ np.abs(self._x)))
         size = float(np.abs(terms).sum() + np.abs(multipliers[-1]) @ np.abs(self._x))
         return Dual(sum(terms), size, multipliers) if np.isfinite(size) else None
 

@@ -55,6 +55,8 @@ class Attempt:
     ray: Array | None = None
     unsolved: "ConicForm | None" = None
     resume: Callable[[float], "Attempt"] | None = None
+    # Whether its multipliers are exactly stationary at each nonzero, so that none is noise.
+    has_exact_zeros: bool = False
 
 
 class Solver(ABC):

@@ -40,7 +40,8 @@ def solve_by_terms(
     def resume(_: float) -> Attempt:
         return _Run(problem, instance, form, replace(budget, start=point)).attempt()
 
-    return Attempt(point, budget.status(not budget.expired()), found.steps, resume=resume)
+    status = budget.status(not budget.expired())
+    return Attempt(point, status, found.steps, resume=resume, has_exact_zeros=True)
 
 
 def solve_model(problem: SmoothProblem[Any], instance: Instance, budget: Budget) -> Attempt:

@@ -73,7 +73,8 @@ class HighAccuracy(ConicSolver):
         if search.error <= budget.tol:
             return "optimal", steps
         if search.violation(search.best[0]) <= 1e-6:
-            return "optimal_inaccurate", steps
+            # Newton's method gains nothing from an inexact model, and each costs several runs.
+            return "optimal_inaccurate" if conic.centre is None else "stalled", steps
         return "time limit" if budget.expired() else "infeasible_or_unbounded", steps
 
 

@@ -116,7 +116,7 @@ def _by_block_descent(direct: Direct, model: Model, budget: Budget) -> Found | N
 def _is_nearest_correlation(model: Model, direct: Direct) -> bool:
     """An unweighted squared distance with a floor, a held diagonal and perhaps other held entries."""
     base = model.base
-    if vars(direct.term) != vars(Spectral(lower=direct.term.lower)) or base.has_levels:
+    if not direct.term.is_floor or base.has_levels:
         return False
     held = _matrix(model, np.equal(base.lower, base.upper))
     is_free = _matrix(model, np.isinf(base.lower) & np.isinf(base.upper))

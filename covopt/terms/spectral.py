@@ -14,6 +14,7 @@ from covopt._utils.arrays import (
     gram_of,
     is_positive_definite,
     log_determinant,
+    meets_floor,
     soft_threshold,
     symmetric_part,
 )
@@ -87,6 +88,12 @@ class Spectral(Term):
     def is_smooth(self) -> bool:
         """It is a log determinant alone."""
         return not (self.level or self._has_bounds or self.band)
+
+    @property
+    def is_floor(self) -> bool:
+        """It is a lower limit alone."""
+        is_set = not (self.log_weight or self.level or self.band)
+        return is_set and self.lower > -np.inf and self.upper == np.inf
 
     def value(self, z: Vector) -> float:
         total = -self.log_weight * log_determinant(as_matrix(z)) if self.log_weight else 0.0
@@ -187,6 +194,8 @@ class Spectral(Term):
         return Normals(lower, upper, below, above, u)
 
     def conjugate(self, y: Vector, size: float) -> tuple[Vector, float]:
+        if self.is_floor and meets_floor(-as_matrix(y)):
+            return y, self.lower * float(np.trace(as_matrix(y)))
         if not self.is_smooth:
             return super().conjugate(y, size)
         matrix = as_matrix(y) / -self.log_weight

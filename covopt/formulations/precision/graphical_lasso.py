@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy
 
 from covopt._utils.arrays import (
     Array,
@@ -15,7 +16,6 @@ from covopt._utils.arrays import (
     clipped,
     floor_deficit,
     inner,
-    is_positive_definite,
     largest,
     log_determinant,
     relative_asymmetry,
@@ -178,9 +178,11 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
 
 
 def _inverse(solution: Matrix) -> Matrix:
-    if is_positive_definite(solution):
-        return symmetric_part(np.linalg.inv(solution))
-    return symmetric_part(np.linalg.pinv(solution))
+    factor, failed_at = scipy.linalg.lapack.dpotrf(solution, lower=True)
+    if failed_at:
+        return symmetric_part(np.linalg.pinv(solution))
+    lower = scipy.linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    return shifted(lower + lower.T, -lower.diagonal())
 
 
 def _subgradient(instance: GraphInstance, point: Point) -> Matrix:
