@@ -39,6 +39,14 @@ def farkas_ray(form: StandardForm, guess: Vector, sizes: Vector) -> Vector | Non
     return None
 
 
+def rules_out_interior(form: StandardForm, ray: Vector, rows: slice) -> bool:
+    """Whether a Farkas ray, without the constants in these rows, leaves them no strict solution."""
+    offsets = form.h.copy()
+    offsets[rows] = 0.0
+    terms = np.abs(offsets) @ form.magnitudes(ray)
+    return bool(ray[rows].any() and offsets @ ray <= _RESIDUAL * terms)
+
+
 def _denoised(form: StandardForm, guess: Vector, scales: Vector) -> Iterator[Vector]:
     """The guess without its least entries, for ever lower levels."""
     weights, count = form.magnitudes(guess) * scales, 0

@@ -126,6 +126,8 @@ class Problem(Estimator, ABC, Generic[Data]):
 
     # Whether a certified answer is a valid estimate, so that its definiteness needs no check.
     definite: ClassVar[bool] = False
+    # Whether the objective is finite only at positive definite matrices.
+    needs_definite: ClassVar[bool] = False
     # About how many p × p arrays a native solve and its certificate hold at once.
     arrays: ClassVar[int] = 8
 
@@ -256,6 +258,8 @@ class BoundedProblem(Problem[Data]):
 
 class SmoothProblem(BoundedProblem[Data]):
     """A smooth objective that is not DCP. `declare` gives its quadratic model at a point."""
+
+    needs_definite: ClassVar[bool] = True
 
     @abstractmethod
     def start(self, instance: Data) -> Matrix:

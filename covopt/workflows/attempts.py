@@ -22,7 +22,7 @@ from covopt.modeling.compiler import Compiled, compiled
 from covopt.solvers.by_terms import multipliers_for
 from covopt.solvers.dispatch import own_algorithm
 from covopt.solvers.selection import Choice, plan
-from covopt.workflows.diagnosis import raise_if_unsolvable
+from covopt.workflows.diagnosis import raise_if_only_singular, raise_if_unsolvable
 
 # The seconds that conic solvers get, at least, to make good a native algorithm's miss.
 _LEAST_PATIENCE = 60.0
@@ -47,6 +47,20 @@ def best_answer(
     problem: Problem[Any], instance: Instance, solver: str | Solver, budget: Budget
 ) -> Answer:
     """The first certified answer, or else the nearest miss."""
+    try:
+        answer = _by_plan(problem, instance, solver, budget)
+    except SolverError:
+        raise_if_only_singular(problem, instance, budget)
+        raise
+    if not answer.certificate.certified:
+        raise_if_only_singular(problem, instance, budget)
+    return answer
+
+
+def _by_plan(
+    problem: Problem[Any], instance: Instance, solver: str | Solver, budget: Budget
+) -> Answer:
+    """A native algorithm's miss is worth only so much of the conic solvers' time."""
     choices, started = plan(problem, instance, solver), time.monotonic()
     with phase("set-up"):
         first = next(choices)

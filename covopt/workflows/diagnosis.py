@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from covopt._utils.arrays import Array
+from covopt._utils.arrays import Array, Vector
 from covopt._utils.errors import NoSolutionError
 from covopt._utils.phrases import listing
-from covopt.certification.rays import farkas_ray, is_descent_ray
+from covopt.certification.rays import farkas_ray, is_descent_ray, rules_out_interior
 from covopt.core.instance import Instance
 from covopt.core.problem import BoundedProblem, Problem, SmoothProblem
 from covopt.core.solver import Attempt, Budget, Solver
 from covopt.modeling.conic import ConicForm
 from covopt.solvers.conic import Clarabel
 from covopt.solvers.dispatch import NativeSolver, algorithm_for, own_algorithm
+from covopt.solvers.high_accuracy import HighAccuracy
 from covopt.solvers.ray_search import descent_guess
+
+_DEFINITE, _FLOOR = "a small floor", 1e-6
 
 
 def raise_if_unsolvable(
@@ -59,24 +62,64 @@ def _refute(problem: BoundedProblem[Any], instance: Instance, ray: Array) -> Non
         raise NoSolutionError(message, columns=error.columns) from None
 
 
-def _conflict(
-    problem: Problem[Any], instance: Instance, attempt: Attempt
-) -> tuple[str, ...] | None:
-    """The constraints in a Farkas ray; None if the attempt's multipliers are not near one."""
-    conic = attempt.unsolved
-    if conic is None or (guess := conic.dual()) is None:
+def raise_if_only_singular(problem: Problem[Any], instance: Instance, budget: Budget) -> None:
+    """Raise `NoSolutionError` if the objective needs a definite matrix, and none is feasible.
+
+    A small floor then has a Farkas ray y that gains nothing but the floor's own part, so that
+    ⟨Z, X⟩ ≤ 0 for its multiplier Z ⪰ 0 and every feasible X.
+    """
+    import cvxpy as cp
+
+    if not (problem.needs_definite and problem.constraints) or budget.expired():
+        return
+    variances = problem.variable_scales(instance, 0 * instance.matrix) ** 2
+    own = problem.conic_form(instance).declaration
+    floor = own.variable >> np.diag(_FLOOR * variances)
+    constraints = {**own.constraints, _DEFINITE: floor}
+    conic = ConicForm(replace(own, objective=cp.sum_squares(own.variable), constraints=constraints))
+    if (solver := HighAccuracy()).objection(conic):
+        return
+    if solver.run(problem, instance, conic, budget)[0] != "infeasible":
+        return
+    if (ray := _farkas_ray(problem, instance, conic)) is None:
+        return
+    (place,) = conic.blocks_of(_DEFINITE)
+    if rules_out_interior(conic.standard, ray, conic.standard.blocks[place].rows):
+        names = tuple(name for name in _names_in(conic, ray) if name != _DEFINITE)
+        raise NoSolutionError(
+            f"There is no solution: no positive definite matrix satisfies "
+            f"{listing(map(repr, names))}. Relax or remove a constraint.",
+            constraints=names,
+        )
+
+
+def _farkas_ray(problem: Problem[Any], instance: Instance, conic: ConicForm) -> Vector | None:
+    """None if the form's multipliers are not near one."""
+    if (guess := conic.dual()) is None:
         return None
-    form, natural = conic.standard, problem.entry_sizes(instance, 0 * instance.matrix)
+    natural = problem.entry_sizes(instance, 0 * instance.matrix)
     # The form may be that of a single column.
-    sizes = conic.sizes(np.zeros(len(form.q)), natural[:, : conic.columns.shape[1]])
-    if (ray := farkas_ray(form, guess, sizes)) is None:
-        return None
+    sizes = conic.sizes(0 * conic.standard.q, natural[:, : conic.columns.shape[1]])
+    return farkas_ray(conic.standard, guess, sizes)
+
+
+def _names_in(conic: ConicForm, ray: Vector) -> tuple[str, ...]:
     names = [
         conic.declaration.owner(name)
         for name in conic.declaration.constraints
-        if any(form.blocks[place].of(ray).any() for place in conic.blocks_of(name))
+        if any(conic.standard.blocks[place].of(ray).any() for place in conic.blocks_of(name))
     ]
     return tuple(dict.fromkeys(names))
+
+
+def _conflict(
+    problem: Problem[Any], instance: Instance, attempt: Attempt
+) -> tuple[str, ...] | None:
+    """The constraints in a Farkas ray, if the attempt has one."""
+    if attempt.unsolved is None:
+        return None
+    ray = _farkas_ray(problem, instance, attempt.unsolved)
+    return None if ray is None else _names_in(attempt.unsolved, ray)
 
 
 def _is_unbounded(problem: Problem[Any], conic: ConicForm, budget: Budget) -> bool:

@@ -80,6 +80,7 @@ class GraphicalLasso(BoundedProblem[GraphInstance]):
     estimates: ClassVar[Target] = "precision"
     takes_tilt: ClassVar[bool] = True
     definite: ClassVar[bool] = True
+    needs_definite: ClassVar[bool] = True
 
     lam: float | Matrix | None = None
     zeros: Mask | None = None
