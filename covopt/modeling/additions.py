@@ -20,6 +20,7 @@ from covopt.core.declaration import (
     require_solvable,
 )
 from covopt.core.instance import Instance, Target
+from covopt.modeling.batching import batched
 from covopt.modeling.carrying import implied_limits
 from covopt.modeling.expressions import value_of
 
@@ -99,6 +100,7 @@ def _written(name: str, addition: Rule | Callable[[Expression], Any], unknown: U
                 f"The function for {name!r} must return a cvxpy constraint or a list of them, "
                 f"not {type(member).__name__}."
             )
+    for member in batched(as_list(written)):
         require_convex(member, name)
         if not all(map(_is_finite, member.constants())):
             raise InputError(

@@ -1,192 +1,174 @@
 """Affine cvxpy expressions as maps. Arrays are flattened by columns."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Indices
+from covopt._utils.arrays import Array, Indices
 from covopt.core.declaration import Expression, Variable
-from covopt.modeling.expressions import applied, value_of
-from covopt.terms.maps import Affine, Entries, Map, stacked_maps
+from covopt.modeling.batching import summands
+from covopt.modeling.expressions import applied, flat, is_stored_symmetric, numbered, value_of
+from covopt.modeling.jacobians import (
+    at_zero,
+    jacobians,
+    product_nonzeros,
+    rearranging,
+    selecting,
+    sources,
+)
+from covopt.modeling.linearising import WeightedSum
+from covopt.terms.maps import Affine, Entries, Layout, Map, stacked_maps, transposed
 from covopt.terms.normal_equations import TooDenseError
 
 
 class AffineReader:
-    """Reads expressions as maps of x, which stacks all the entries of the given variables."""
+    """Reads expressions as maps of x, which stacks all the entries of the given variables.
+
+    The maps hold for every x whose symmetric variables are symmetric.
+    """
 
     def __init__(self, variables: Sequence[Variable], most_nonzeros: float = np.inf) -> None:
         self._most_nonzeros = most_nonzeros
         ends = np.cumsum([variable.size for variable in variables])
         self.width = int(ends[-1])
         self._starts = {v.id: int(end) - v.size for v, end in zip(variables, ends, strict=True)}
+        symmetric = filter(is_stored_symmetric, variables)
+        self.layout = Layout(self.width, tuple(map(self.span, symmetric)))
         # The node is kept with its map, so that its id stays taken.
-        self._known: dict[int, tuple[Expression, Affine]] = {}
+        self._maps: dict[int, tuple[Expression, Map]] = {}
+        self._numbers: dict[tuple[int, ...], Array] = {}
 
     def span(self, variable: Variable) -> slice:
         return slice(self._starts[variable.id], self._starts[variable.id] + variable.size)
 
+    def __call__(self, node: Expression) -> Affine:
+        return self.map_of(node).sparse(self.width)
+
     def map_of(self, node: Expression) -> Map:
         """Without a matrix, where it needs none."""
-        return self._entries(node) or self(node)
+        if id(node) not in self._maps:
+            self._maps[id(node)] = node, self._read(node)
+        return self._maps[id(node)][1]
 
-    def _entries(self, node: Expression) -> Entries | None:
+    def stacked(self, nodes: Sequence[Expression]) -> Affine:
+        """All their entries in turn. Neighbours that select from one array are read at once."""
+        maps = []
+        for _, group in groupby(map(self._selection, nodes), key=lambda found: id(found[0])):
+            arrays, places = zip(*group, strict=True)
+            chosen = np.concatenate(list(map(flat, places))).astype(np.int64)
+            maps.append(self.map_of(arrays[0]).selected(chosen, self.width))
+        return stacked_maps(maps, self.width)
+
+    def _selection(self, node: Expression) -> tuple[Expression, Array]:
+        """The array that the node's entries are picked from, and their places in it."""
+        if isinstance(node, selecting()):
+            array, places = self._selection(node.args[0])
+            return array, applied(node, [places])
+        if node.shape not in self._numbers:
+            self._numbers[node.shape] = numbered(node.shape).astype(float)
+        return node, self._numbers[node.shape]
+
+    def _read(self, node: Expression) -> Map:
         import cvxpy as cp
         from cvxpy.atoms.affine.add_expr import AddExpression
+        from cvxpy.atoms.affine.affine_atom import AffAtom
         from cvxpy.atoms.affine.binary_operators import DivExpression
         from cvxpy.atoms.affine.unary_operators import NegExpression
 
         if isinstance(node, cp.Variable):
             return Entries(self.span(node))
-        varying = [argument for argument in node.args if not argument.is_constant()]
-        if len(varying) != 1 or varying[0].size != node.size:
-            return None
-        is_same = isinstance(node, cp.reshape) and node.order == "F"
-        kinds = NegExpression | AddExpression | cp.multiply | DivExpression
-        if not (is_same or isinstance(node, kinds)) or not (inside := self._entries(varying[0])):
-            return None
-        span, factors, offset = inside
-        constants = [_flat_constant(part, node.shape) for part in node.args if part.is_constant()]
-        if is_same or isinstance(node, AddExpression):
-            return Entries(span, factors, sum(constants, offset))
-        factor = constants[0] if constants else -1.0
-        factor = 1 / factor if isinstance(node, DivExpression) else factor
-        return Entries(span, factors * factor, offset * factor if np.any(offset) else 0.0)
-
-    def __call__(self, node: Expression) -> Affine:
-        if id(node) not in self._known:
-            self._known[id(node)] = node, self._read(node)
-        return self._known[id(node)][1]
-
-    def _read(self, node: Expression) -> Affine:
-        import cvxpy as cp
-        from cvxpy.atoms.affine.add_expr import AddExpression
-        from cvxpy.atoms.affine.binary_operators import DivExpression
-        from cvxpy.atoms.affine.unary_operators import NegExpression
-
-        if entries := self._entries(node):
-            return entries.sparse(self.width)
         if node.is_constant():
-            return Affine(scipy.sparse.csr_array((node.size, self.width)), flat(value_of(node, {})))
+            return self._constant(flat(value_of(node, {})))
+        if not isinstance(node, AffAtom):  # it is affine only because it is multiplied by zero
+            return self._constant(np.zeros(node.size))
         if isinstance(node, NegExpression):
-            return Affine(-self(node.args[0]).matrix, -self(node.args[0]).offset)
+            return self.map_of(node.args[0]).scaled(-1.0)
         if isinstance(node, AddExpression):
-            parts = [self._spread(argument, node.shape) for argument in node.args]
-            varying = [part.matrix for part in parts if part.matrix.nnz] or [parts[0].matrix]
-            return Affine(
-                sum(varying[1:], varying[0]), np.sum([part.offset for part in parts], axis=0)
-            )
+            return self._sum(summands(node), node.shape)
         if isinstance(node, cp.multiply | DivExpression):
             inside, constant = node.args[::-1] if node.args[0].is_constant() else node.args
-            factors = flat(np.broadcast_to(value_of(constant, {}), node.shape))
-            is_division = isinstance(node, DivExpression)
-            return self._spread(inside, node.shape).scaled(1 / factors if is_division else factors)
-        if isinstance(node, _rearranging()):
-            return self._rearranged(node)
-        if type(node) is cp.MulExpression and _product_size(*node.args) > self._most_nonzeros:
-            raise TooDenseError
-        parts = [
-            self(a).mapped(j)
-            for a, j in zip(node.args, _jacobians(node), strict=True)
-            if j is not None
-        ]
-        zeros = [value_of(a, {}) if a.is_constant() else np.zeros(a.shape) for a in node.args]
-        offset = sum((part.offset for part in parts), flat(applied(node, zeros)))
-        return Affine(sum((part.matrix for part in parts[1:]), parts[0].matrix), offset)
+            factors = _flat_constant(constant, node.shape)
+            factors = 1 / factors if isinstance(node, DivExpression) else factors
+            return self._broadcast(inside, node.shape).scaled(factors)
+        if isinstance(node, selecting()):
+            return self._reordered(node) or self.stacked([node])
+        if isinstance(node, rearranging()):
+            return self.stacked(node.args).rows(sources(node))
+        return self._row(node) if node.size == 1 and _has_product(node) else self._composed(node)
 
-    def _spread(self, node: Expression, shape: tuple[int, ...]) -> Affine:
-        """Broadcast to a shape."""
+    def _constant(self, values: Array) -> Affine:
+        return Affine(scipy.sparse.csr_array((len(values), self.width)), values)
+
+    def _sum(self, terms: list[Expression], shape: tuple[int, ...]) -> Map:
+        maps = [self._broadcast(term, shape) for term in terms if not term.is_constant()]
+        constants = [_flat_constant(term, shape) for term in terms if term.is_constant()]
+        total = reduce(self._added, maps)
+        offset: Any = sum(constants, total.offset)
+        return total._replace(offset=offset)
+
+    def _added(self, one: Map, other: Map) -> Map:
+        if isinstance(one, Entries) and isinstance(other, Entries) and one.span == other.span:
+            return Entries(one.span, one.factors + other.factors, one.offset + other.offset)
+        left, right = one.sparse(self.width), other.sparse(self.width)
+        return Affine(left.matrix + right.matrix, left.offset + right.offset)
+
+    def _broadcast(self, node: Expression, shape: tuple[int, ...]) -> Map:
         if node.shape == shape:
-            return self(node)
-        return self(node).rows(flat(np.broadcast_to(numbered(node.shape), shape)))
+            return self.map_of(node)
+        places: Indices = flat(np.broadcast_to(numbered(node.shape), shape))
+        return self.map_of(node).selected(places, self.width)
 
-    def _rearranged(self, node: Expression) -> Affine:
-        """An atom that only moves entries shows where they go, when it is given their numbers."""
-        starts = np.cumsum([1, *(argument.size for argument in node.args)])
-        numbers = [start + numbered(a.shape) for start, a in zip(starts, node.args, strict=False)]
-        places = flat(applied(node, numbers)).astype(np.int64) - 1
-        return stacked_maps([self(argument) for argument in node.args], self.width).rows(places)
+    def _reordered(self, node: Expression) -> Map | None:
+        """For an atom that keeps the order of the entries, or transposes a symmetric variable."""
+        import cvxpy as cp
+        from cvxpy.atoms.affine.wraps import Wrap
+
+        (inside,) = node.args
+        if isinstance(node, Wrap) or (isinstance(node, cp.reshape) and node.order == "F"):
+            return self.map_of(inside)
+        is_square = inside.ndim == 2 and inside.shape[0] == inside.shape[1]
+        is_transpose = isinstance(node, cp.transpose) and (node.axes is None or node.axes[0] % 2)
+        is_by_rows = isinstance(node, cp.reshape) and node.size in node.shape
+        if is_square and (is_transpose or is_by_rows):
+            found = self.map_of(inside)
+            if isinstance(found, Entries) and found.span in self.layout.symmetric:
+                return Entries(found.span, transposed(found.factors), transposed(found.offset))
+        return None
+
+    def _row(self, node: Expression) -> Affine:
+        """Of a scalar, from the top down, which spares the Jacobians of its matrix products."""
+        total, row = WeightedSum().add(node), np.zeros((1, self.width))
+        for variable, slope in total.slopes.values():
+            row[0, self.span(variable)] = flat(slope)
+        return Affine(scipy.sparse.csr_array(row), np.array([total.constant]))
+
+    def _composed(self, atom: Expression) -> Affine:
+        """By the chain rule."""
+        import cvxpy as cp
+
+        if type(atom) is cp.MulExpression and product_nonzeros(*atom.args) > self._most_nonzeros:
+            raise TooDenseError
+        parts = [self(argument).mapped(jacobian) for argument, jacobian in jacobians(atom)]
+        matrix = sum((part.matrix for part in parts[1:]), parts[0].matrix)
+        return Affine(matrix, sum((part.offset for part in parts), at_zero(atom)))
 
 
 def _flat_constant(node: Expression, shape: tuple[int, ...]) -> Any:
-    """One number, if that is all there is to it."""
-    from cvxpy.atoms.affine.promote import Promote
-
-    value = value_of(node.args[0] if isinstance(node, Promote) else node, {})
-    return (
-        float(value.flat[0])
-        if value.size == 1 or not any(value.strides)
-        else flat(np.broadcast_to(value, shape))
-    )
+    """Broadcast to the shape; one number, if that is all there is to it."""
+    value = value_of(node, {})
+    if value.size == 1 or not any(value.strides):
+        return float(value.flat[0])
+    return flat(np.broadcast_to(value, shape))
 
 
-def _product_size(left: Expression, right: Expression) -> float:
-    """The nonzeros of the product's Jacobian."""
-    constant, other = (left, right) if left.is_constant() else (right, left)
-    value = constant.value
-    nonzeros = value.nnz if scipy.sparse.issparse(value) else np.count_nonzero(value)
-    return float(nonzeros * other.size / (left.shape[-1] if left.ndim else 1))
-
-
-def flat(array: Any) -> Any:
-    return np.ravel(array, order="F")
-
-
-def numbered(shape: tuple[int, ...]) -> Indices:
-    """Each entry's place in the flattened array."""
-    return np.arange(int(np.prod(shape))).reshape(shape, order="F")
-
-
-def _rearranging() -> tuple[type, ...]:
-    import cvxpy as cp
-    from cvxpy.atoms.affine import concatenate, diag, hstack, index, promote, vstack, wraps
-
-    return (
-        *(index.index, index.special_index, cp.reshape, cp.transpose, cp.upper_tri, wraps.Wrap),
-        *(diag.diag_mat, diag.diag_vec, promote.Promote, cp.broadcast_to),
-        *(hstack.Hstack, vstack.Vstack, concatenate.Concatenate),
-    )
-
-
-def _jacobians(atom: Expression) -> list[Any]:
-    """Of an affine atom in each argument; None for a constant one."""
+def _has_product(node: Expression) -> bool:
+    """Whether it multiplies two matrices somewhere."""
     import cvxpy as cp
 
-    if isinstance(atom, cp.Sum):
-        (inside,) = atom.args
-        axes = tuple(range(inside.ndim)) if atom.axis is None else atom.axis
-        kept = np.zeros(inside.shape, dtype=bool).any(axis=axes, keepdims=True).shape
-        rows = flat(np.broadcast_to(numbered(kept), inside.shape))
-        ones = np.ones(inside.size), (rows, np.arange(inside.size))
-        return [scipy.sparse.csr_array(ones, (atom.size, inside.size))]
-    if type(atom) is cp.MulExpression and all(1 <= part.ndim <= 2 for part in atom.args):
-        return _product_jacobians(*atom.args)
-    # cvxpy differentiates the rest, at stand-ins for the arguments.
-    arguments = [
-        cp.Constant(value_of(part, {})) if part.is_constant() else cp.Variable(part.shape)
-        for part in atom.args
-    ]
-    for argument in (part for part in arguments if not part.is_constant()):
-        argument.value = np.zeros(argument.shape)
-    gradients = atom.copy(arguments).grad
-    return [
-        None if part.is_constant() else _as_sparse(gradients[part], (part.size, atom.size)).T
-        for part in arguments
-    ]
-
-
-def _as_sparse(matrix: Any, shape: tuple[int, int]) -> Any:
-    return scipy.sparse.csr_array(
-        matrix if scipy.sparse.issparse(matrix) else np.reshape(matrix, shape)
-    )
-
-
-def _product_jacobians(left: Expression, right: Expression) -> list[Any]:
-    """vec(AX) = (I ⊗ A) vec X and vec(XB) = (Bᵀ ⊗ I) vec X."""
-    kron, identity = scipy.sparse.kron, scipy.sparse.eye_array
-    if left.is_constant():
-        factor = _as_sparse(left.value, (-1, left.shape[-1]))
-        return [None, kron(identity(right.size // right.shape[0]), factor, "csr")]
-    factor = _as_sparse(right.value, (right.shape[0], -1))
-    return [kron(factor.T, identity(left.size // left.shape[-1]), "csr"), None]
+    if node.is_constant():
+        return False
+    return (type(node) is cp.MulExpression and node.ndim == 2) or any(map(_has_product, node.args))

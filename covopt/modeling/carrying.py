@@ -21,7 +21,7 @@ HOLDERS = "GraphicalLasso, DTrace and SymmetricClime can hold any convex constra
 def implied_limits(
     name: str, written: Sequence[Constraint], variable: Variable, kept: Kept
 ) -> list[Constraint] | None:
-    """What else the solution must meet for limits to hold on the estimate; None if it is not limits.
+    """What else the solution must meet for limits to hold on the estimate; None for no limits.
 
     Raises `UnheldConstraintError` for a constraint that would mean something else on the solution.
     """

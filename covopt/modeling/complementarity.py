@@ -20,7 +20,7 @@ def semidefinite_gap(slack: Matrix, multiplier: Matrix, move: float) -> float:
 
 
 def _gap(slack: Matrix, factor: Matrix, move: float) -> float:
-    """With Z = QRRᵀQᵀ, S + E = PSP, where P removes as many leading columns of Q as `move` allows."""
+    """With Z = QRRᵀQᵀ, S + E = PSP, where P removes the leading columns of Q that `move` allows."""
     if not factor.size:
         return 0.0
     basis, triangle, _ = scipy.linalg.qr(factor, mode="economic", pivoting=True)

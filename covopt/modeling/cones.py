@@ -202,7 +202,7 @@ class Membership(NamedTuple):
 
     def packed(self, values: list[Array]) -> Matrix:
         stacked = np.concatenate([np.ravel(value, order="F") for value in values])
-        return self.weights * (stacked[self.places] + stacked[self.mirrors]) / 2
+        return np.asarray(self.weights * (stacked[self.places] + stacked[self.mirrors]) / 2)
 
     def unpacked(self, packed: Matrix) -> list[Array]:
         ends = np.cumsum([part.size for part in self.parts])

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy
 
-from covopt._utils.arrays import Array
-from covopt.core.declaration import Expression
+from covopt._utils.arrays import Array, Indices, Vector
+from covopt.core.declaration import Expression, Variable
 
 # Arrays by the `id` of their variable.
 Values: TypeAlias = Mapping[int, Array]
@@ -15,6 +15,24 @@ Values: TypeAlias = Mapping[int, Array]
 
 def dense(value: Any) -> Array:
     return np.asarray(value.toarray() if scipy.sparse.issparse(value) else value, dtype=float)
+
+
+def flat(array: Any) -> Any:
+    """By columns, as in cvxpy."""
+    return np.ravel(array, order="F")
+
+
+def unflat(entries: Vector, shape: tuple[int, ...]) -> Array:
+    return entries.reshape(shape, order="F")
+
+
+def numbered(shape: tuple[int, ...]) -> Indices:
+    """Each entry's place in the flattened array."""
+    return np.arange(int(np.prod(shape))).reshape(shape, order="F")
+
+
+def is_stored_symmetric(variable: Variable) -> bool:
+    return any(variable.attributes[name] for name in ("symmetric", "PSD", "NSD", "diag"))
 
 
 def value_of(expression: Expression, values: Values) -> Array:
@@ -44,6 +62,8 @@ def _evaluated(
         return values[node.id]
     if not node.args:
         return of_constant(node.value)
+    if 0 in node.shape:
+        return np.zeros(node.shape)
     if node.is_constant():
         return of_constant(applied(node, [value_of(argument, {}) for argument in node.args]))
     return apply(node, [_evaluated(part, values, of_constant, apply) for part in node.args])
@@ -52,7 +72,10 @@ def _evaluated(
 def applied(atom: Expression, arguments: list[Any]) -> Array:
     """An atom at the given arguments; NaN outside its domain."""
     import cvxpy as cp
+    from cvxpy.atoms.affine.promote import Promote
 
+    if isinstance(atom, Promote):
+        return np.broadcast_to(dense(arguments[0]).item(), atom.shape)
     # A large sparse factor of a matrix product must stay sparse.
     if type(atom) is not cp.MulExpression:
         arguments = list(map(dense, arguments))

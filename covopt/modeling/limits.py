@@ -7,6 +7,8 @@ import numpy as np
 
 from covopt._utils.arrays import Array, Matrix
 from covopt.core.declaration import Constraint, Expression, Variable
+from covopt.modeling.atoms import is_euclidean_norm, square_divisor
+from covopt.modeling.batching import batched
 from covopt.modeling.expressions import value_of
 from covopt.modeling.priced import Rows
 from covopt.modeling.pricing import is_affine_in, priced
@@ -37,7 +39,7 @@ class Limits(NamedTuple):
 def limits_of(constraints: Sequence[Constraint], variable: Variable) -> Limits | None:
     """The limits that the constraints amount to; None if they tie entries together."""
     try:
-        rows = [row for constraint in constraints for row in as_rows(constraint)]
+        rows = [row for constraint in batched(constraints) for row in as_rows(constraint)]
     except NotRowsError:
         return None
     if not all(is_affine_in(row, variable) for row in rows):
@@ -71,10 +73,14 @@ def _at_most(node: Expression, sign: int, limit: Array) -> list[Constraint]:
     """sign·node ≤ limit as affine inequalities."""
     import cvxpy as cp
     from cvxpy.atoms.affine.add_expr import AddExpression
+    from cvxpy.atoms.affine.binary_operators import DivExpression
     from cvxpy.atoms.affine.unary_operators import NegExpression
+    from cvxpy.atoms.atom import Atom
 
     if node.is_affine():
         return [sign * node <= limit]
+    if not isinstance(node, Atom):
+        raise NotRowsError
     varying = [argument for argument in node.args if not argument.is_constant()]
     constants = [value_of(argument, {}) for argument in node.args if argument.is_constant()]
     inside, is_one_number = varying[0], np.ptp(limit) == 0
@@ -82,23 +88,37 @@ def _at_most(node: Expression, sign: int, limit: Array) -> list[Constraint]:
         return _at_most(inside, -sign, limit)
     if isinstance(node, AddExpression) and len(varying) == 1:
         return _at_most(inside, sign, limit - sign * sum(constants))
-    if isinstance(node, cp.multiply) and np.ptp(np.sign(constants[0])) == 0 and constants[0].all():
-        size = np.abs(constants[0])
-        rows = _at_most(inside, sign * int(np.sign(constants[0].max())), limit / size)
-        return [cp.multiply(size, row.expr) <= 0 for row in rows]
+    if isinstance(node, cp.multiply):
+        return _scaled_at_most(inside, sign * constants[0], limit)
+    if isinstance(node, DivExpression):
+        return _scaled_at_most(inside, sign / constants[0], limit)
     if isinstance(node, cp.maximum | cp.minimum):
         return [row for argument in node.args for row in _at_most(argument, sign, limit)]
     is_zero_sum = isinstance(node, cp.Sum) and (sign * inside).is_nonneg() and not limit.any()
     if (isinstance(node, cp.max | cp.min) and is_one_number) or is_zero_sum:
         return _at_most(inside, sign, limit.max())
-    norms = (cp.norm1, cp.Pnorm, cp.quad_over_lin, cp.Power)
-    is_zero_norm = isinstance(node, norms) and sign > 0 and not limit.any()
-    if (
-        isinstance(node, cp.abs)
-        or (isinstance(node, cp.norm_inf) and is_one_number)
-        or is_zero_norm
-    ):
-        limit = limit if isinstance(node, cp.abs) else limit.max()
-        signs = [side for side in (1, -1) if not (side * inside).is_nonpos()]
-        return [row for side in signs for row in _at_most(inside, side, limit)]
+    if isinstance(node, cp.abs):
+        return _within(inside, limit)
+    is_norm = isinstance(node, cp.norm1) or is_euclidean_norm(node) or square_divisor(node)
+    if (isinstance(node, cp.norm_inf) and is_one_number) or (is_norm and not limit.any()):
+        return _within(inside, limit.max())
     raise NotRowsError
+
+
+def _scaled_at_most(node: Expression, factors: Array, limit: Array) -> list[Constraint]:
+    """factors ∘ node ≤ limit, for factors of one sign."""
+    import cvxpy as cp
+
+    if np.ptp(np.sign(factors)) or not factors.all():
+        raise NotRowsError
+    sizes = np.abs(factors if np.ptp(factors) else factors.max())
+    rows = _at_most(node, int(np.sign(factors.max())), limit / sizes)
+    if sizes.ndim and any(row.shape != node.shape for row in rows):
+        raise NotRowsError
+    return [cp.multiply(sizes, row.expr) <= 0 for row in rows]
+
+
+def _within(node: Expression, limit: Array) -> list[Constraint]:
+    """|node| ≤ limit, without the side that the node's sign makes idle."""
+    signs = [1] if node.is_nonneg() else [-1] if node.is_nonpos() else [1, -1]
+    return [row for sign in signs for row in _at_most(node, sign, limit)]

@@ -1,4 +1,4 @@
-"""A scalar expression as a linear function plus weighted atoms, by passing weights down its tree."""
+"""A scalar expression as a linear function plus weighted atoms, by passing weights down."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,8 +7,11 @@ import numpy as np
 
 from covopt._utils.arrays import Array
 from covopt.core.declaration import Expression, Variable
-from covopt.modeling.affine import AffineReader, flat
-from covopt.modeling.expressions import dense, value_of
+from covopt.modeling.batching import summands
+from covopt.modeling.expressions import dense, flat, unflat, value_of
+from covopt.modeling.jacobians import at_zero, jacobians, rearranging, sources
+
+Passed = list[tuple[Expression, Any]]
 
 
 @dataclass
@@ -37,23 +40,12 @@ class WeightedSum:
                 self.add(argument, passed)
         return self
 
-    def _passed_by_matrix(self, atom: Expression, weights: Array) -> list[tuple[Expression, Array]]:
-        import cvxpy as cp
-
-        arguments = [part if part.is_constant() else cp.Variable(part.shape) for part in atom.args]
-        pairs = [
-            (own, new) for own, new in zip(atom.args, arguments, strict=True) if own is not new
-        ]
-        matrix, offset = AffineReader([new for _, new in pairs])(atom.copy(arguments))
-        self.constant += float(flat(weights) @ offset)
-        slopes = np.split(flat(weights) @ matrix, np.cumsum([new.size for _, new in pairs]))
-        return [
-            (own, s.reshape(own.shape, order="F"))
-            for (own, _), s in zip(pairs, slopes, strict=False)
-        ]
+    def _passed_by_matrix(self, atom: Expression, weights: Array) -> Passed:
+        self.constant += float(flat(weights) @ at_zero(atom))
+        return [(part, unflat(flat(weights) @ J, part.shape)) for part, J in jacobians(atom)]
 
 
-def _passed(atom: Expression, weights: Array) -> list[tuple[Expression, Any]] | None:
+def _passed(atom: Expression, weights: Array) -> Passed | None:
     """The weights of the arguments, for the atoms that need no matrix for that."""
     import cvxpy as cp
     from cvxpy.atoms.affine.add_expr import AddExpression
@@ -61,22 +53,23 @@ def _passed(atom: Expression, weights: Array) -> list[tuple[Expression, Any]] | 
     from cvxpy.atoms.affine.unary_operators import NegExpression
 
     first, last = atom.args[0], atom.args[-1]
-    is_entrywise = all(part.shape == atom.shape for part in atom.args if not part.is_constant())
     if isinstance(atom, NegExpression):
         return [(first, -weights)]
-    if isinstance(atom, AddExpression) and all(part.shape == atom.shape for part in atom.args):
-        return [(part, weights) for part in atom.args]
-    if isinstance(atom, DivExpression) and is_entrywise:
-        return [(first, weights / value_of(last, {}))]
-    if isinstance(atom, cp.multiply) and is_entrywise:
+    if isinstance(atom, AddExpression):
+        return [(part, _summed_to(weights, part.shape)) for part in summands(atom)]
+    if isinstance(atom, DivExpression):
+        return [(first, _summed_to(weights / value_of(last, {}), first.shape))]
+    if isinstance(atom, cp.multiply):
         constant, inside = (first, last) if first.is_constant() else (last, first)
-        return [(inside, weights * value_of(constant, {}))]
-    if isinstance(atom, cp.Sum) and atom.size == 1:
-        return [(first, weights.item())]
-    if isinstance(atom, cp.transpose) and atom.ndim == 2 and atom.axes is None:
-        return [(first, weights.T)]
-    if isinstance(atom, cp.reshape):
-        return [(first, weights.reshape(first.shape, order=atom.order))]
+        return [(inside, _summed_to(weights * value_of(constant, {}), inside.shape))]
+    if isinstance(atom, cp.Sum):
+        return [(first, over_argument(atom, weights))]
+    if isinstance(atom, cp.Trace) and first.ndim == 2:
+        return [(first, weights * np.eye(first.shape[0]))]
+    if isinstance(atom, cp.transpose) and atom.ndim == 2:
+        return [(first, weights.transpose(atom.axes))]
+    if isinstance(atom, rearranging()):
+        return _passed_to_sources(atom, weights)
     if type(atom) is cp.MulExpression and first.ndim == last.ndim == 2:
         if first.is_constant():
             return [(last, dense(first.value.T @ weights))]
@@ -84,9 +77,25 @@ def _passed(atom: Expression, weights: Array) -> list[tuple[Expression, Any]] | 
     return None
 
 
+def _passed_to_sources(atom: Expression, weights: Array) -> Passed:
+    ends = np.cumsum([part.size for part in atom.args])
+    totals: Any = np.bincount(sources(atom) + 1, flat(weights), ends[-1] + 1)[1:]
+    pairs = zip(atom.args, np.split(totals, ends[:-1]), strict=True)
+    return [(part, unflat(own, part.shape)) for part, own in pairs]
+
+
+def _summed_to(weights: Array, shape: tuple[int, ...]) -> Array:
+    """The adjoint of broadcasting from that shape."""
+    if weights.shape == shape:
+        return weights
+    padded = (1,) * (weights.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+    return np.reshape(weights.sum(axis=axes), shape)
+
+
 def over_argument(atom: Expression, weights: Array) -> Array:
     """The weight of each entry of the argument, for an atom that sums along some axes."""
-    axis = getattr(atom, "axis", None)
-    is_dropped = axis is not None and weights.ndim < atom.args[0].ndim
-    spread = np.expand_dims(weights, axis) if is_dropped and axis is not None else weights
-    return np.broadcast_to(spread, atom.args[0].shape)
+    axis, shape = getattr(atom, "axis", None), atom.args[0].shape
+    if axis is not None and weights.ndim < len(shape):
+        weights = np.expand_dims(weights, axis)
+    return np.broadcast_to(weights, shape)

@@ -9,9 +9,8 @@ import numpy as np
 from covopt._utils.arrays import Array
 from covopt.core import registry
 from covopt.core.declaration import Expression
-from covopt.modeling.affine import flat
-from covopt.modeling.expressions import value_of
-from covopt.modeling.pieces import is_symmetric
+from covopt.modeling.atoms import is_symmetric, square_divisor
+from covopt.modeling.expressions import flat, value_of
 from covopt.terms.entrywise import Huber, Logarithm, MaxNorm
 from covopt.terms.spectral import MatrixSquare
 from covopt.terms.term import Term
@@ -32,11 +31,9 @@ def huber(atom: Expression, weights: Array) -> Found:
 def logarithm(atom: Expression, weights: Array) -> Found:
     import cvxpy as cp
 
-    return (
-        (Logarithm(-flat(weights)), atom.args[0])
-        if type(atom) is cp.log and weights.all()
-        else None
-    )
+    if type(atom) is not cp.log or not weights.all():
+        return None
+    return Logarithm(-flat(weights)), atom.args[0]
 
 
 @registry.terms.register("max-norm")
@@ -52,12 +49,12 @@ def matrix_square(atom: Expression, weights: Array) -> Found:
     """‖CZ‖² or ‖ZC‖² for a symmetric Z. As a sparse map, the product would have p³ entries."""
     import cvxpy as cp
 
-    is_square = isinstance(atom, cp.quad_over_lin) and atom.size == 1 and atom.args[1].is_constant()
-    if not is_square or type(atom.args[0]) is not cp.MulExpression:
+    divisor = square_divisor(atom)
+    if not divisor or atom.size > 1 or type(atom.args[0]) is not cp.MulExpression:
         return None
     left, right = atom.args[0].args
     constant, inside = (left, right) if left.is_constant() else (right.T, left)
-    if not is_symmetric(inside):
+    if constant.ndim > 2 or not is_symmetric(inside):
         return None
     factor = np.atleast_2d(value_of(constant, {}))
-    return MatrixSquare(2 * weights.item() / value_of(atom.args[1], {}) * factor.T @ factor), inside
+    return MatrixSquare(2 * weights.item() / divisor * factor.T @ factor), inside

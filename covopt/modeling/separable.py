@@ -3,6 +3,9 @@
 What acts on a single entry goes into the base term. The rest has a term for each kind.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +24,17 @@ class Singles(NamedTuple):
     factors: Any
     offsets: Any
 
+    @property
+    def levels(self) -> Vector:
+        """The value of its entry at which each row is zero."""
+        return np.asarray(-self.offsets / self.factors + 0.0)
+
     def add(self, values: Any, total: Vector) -> None:
+        """Add each row's value to the total of its entry."""
         if isinstance(self.places, slice):
             total[self.places] += values
         else:
-            total += np.bincount(self.places, values, len(total))
+            np.add.at(total, self.places, np.asarray(values, dtype=float))
 
 
 class _Limit(NamedTuple):
@@ -46,7 +55,8 @@ class Separable:
         self.slope, self._weight, self._pull, self._level = np.zeros((4, layout.width))
         self._lower, self._upper = np.full(layout.width, -np.inf), np.full(layout.width, np.inf)
         self._squares: list[tuple[Singles, Any]] = []
-        self._penalties: list[Part] = []
+        # By the field of `Entrywise` that their weights are for.
+        self._penalties: dict[str, list[tuple[Map, Vector]]] = defaultdict(list)
         self._rows: list[tuple[Affine, bool]] = []
         self._limits: dict[Any, _Limit] = {}
         self._row_count = 0
@@ -63,10 +73,11 @@ class Separable:
         return Singles(chosen, matrix.indices[first], matrix.data[first], offset[chosen]), ~chosen
 
     def _keep(self, argument: Map, others: Mask, name: str, weights: Vector) -> None:
+        """Keep the rows that do not go into the base term, unless they have no weight."""
         if others.any() and (kept := np.flatnonzero(others & (weights > 0))).size:
             is_all = isinstance(argument, Entries) and len(kept) == argument.size
-            rows = argument if is_all else argument.sparse(self._layout.width).rows(kept)
-            self._penalties.append(Part(Entrywise(**{name: weights[kept]}), rows))
+            rows = argument if is_all else argument.selected(kept, self._layout.width)
+            self._penalties[name].append((rows, weights[kept]))
 
     def add_squares(self, argument: Map, weights: Vector) -> None:
         """½ Σ weights·argument²."""
@@ -78,6 +89,7 @@ class Separable:
         self._keep(argument, others, "weight", weights)
 
     def add_magnitudes(self, argument: Map, weights: Vector) -> None:
+        """Σ weights·|argument|."""
         singles, others = self._split(argument, centred=True)
         singles.add(weights[singles.chosen] * np.abs(singles.factors), self._level)
         self._keep(argument, others, "level", weights)
@@ -86,12 +98,12 @@ class Separable:
         """argument ≤ 0, or = 0."""
         rows = argument.sparse(self._layout.width)
         singles, others = self._split(rows)
-        # A constant row that holds says nothing.
+        # A constant row that holds says nothing, and neither does an infinite limit.
         holds = (rows.offset == 0) | ((rows.offset < 0) & (not is_equation))
-        others &= (np.diff(rows.matrix.indptr) > 0) | ~holds
+        others &= ((np.diff(rows.matrix.indptr) > 0) | ~holds) & (rows.offset > -np.inf)
         for sign, limits, tighten in (1, self._upper, np.minimum), (-1, self._lower, np.maximum):
             side = is_equation | (sign * singles.factors > 0)
-            tighten.at(limits, np.asarray(singles.places)[side], _levels(singles)[side])
+            tighten.at(limits, np.asarray(singles.places)[side], singles.levels[side])
         self._limits[key] = _Limit(rows.size, singles, is_equation, others, self._row_count)
         if others.any():
             self._rows.append((rows.rows(np.flatnonzero(others)), is_equation))
@@ -99,6 +111,10 @@ class Separable:
 
     def finish(self) -> tuple[Entrywise, list[Part]]:
         """The base and the other terms. That of the rows, if there is one, comes last."""
+        return self._base(), [*self._penalty_parts(), *self._row_parts()]
+
+    def _base(self) -> Entrywise:
+        """Merging the squares leaves a constant, which is added to `constant`."""
         layout = self._layout
         slope, weight, pull, level = (
             layout.symmetrised(part) if part.any() else 0.0
@@ -109,17 +125,28 @@ class Separable:
             rest = singles.factors * np.broadcast_to(target, layout.width)[singles.places]
             self.constant += float(np.sum(weights * (rest + singles.offsets) ** 2)) / 2
         base = Entrywise(weight=weight, target=target, slope=slope, level=level)
-        if self._limits:
-            lower = np.maximum(self._lower, layout.mirrored(self._lower))
-            upper = np.minimum(self._upper, layout.mirrored(self._upper))
-            base = Entrywise(**vars(base) | {"lower": lower, "upper": upper})
-        if not self._rows:
-            return base, self._penalties
-        lower = np.concatenate(
-            [np.full(r.size, 0.0 if equal else -np.inf) for r, equal in self._rows]
-        )
-        rows = stacked_maps([r for r, _ in self._rows], layout.width)
-        return base, [*self._penalties, Part(Entrywise(lower=lower, upper=0.0), rows)]
+        if not self._limits:
+            return base
+        lower = np.maximum(self._lower, layout.mirrored(self._lower))
+        upper = np.minimum(self._upper, layout.mirrored(self._upper))
+        return replace(base, lower=lower, upper=upper)
+
+    def _penalty_parts(self) -> Iterator[Part]:
+        """One for each whole variable, and one for all the sparse rows of a kind."""
+        for name, pairs in self._penalties.items():
+            whole = [(rows, weights) for rows, weights in pairs if isinstance(rows, Entries)]
+            sparse = [(rows, weights) for rows, weights in pairs if isinstance(rows, Affine)]
+            yield from (Part(Entrywise(**{name: weights}), rows) for rows, weights in whole)
+            if sparse:
+                maps, every = zip(*sparse, strict=True)
+                term = Entrywise(**{name: np.concatenate(every)})
+                yield Part(term, stacked_maps(maps, self._layout.width))
+
+    def _row_parts(self) -> Iterator[Part]:
+        if self._rows:
+            maps, are_equations = zip(*self._rows, strict=True)
+            lower = np.repeat(np.where(are_equations, 0.0, -np.inf), [rows.size for rows in maps])
+            yield Part(Entrywise(lower=lower, upper=0.0), stacked_maps(maps, self._layout.width))
 
     def multipliers(self, base: Entrywise, normal: Vector, of_rows: Vector) -> dict[Any, Vector]:
         """By key. Rows that set the same limit on an entry share its multiplier equally."""
@@ -130,15 +157,12 @@ class Separable:
         for key, limit in self._limits.items():
             singles = limit.singles
             is_pushed = limit.is_equation | (singles.factors * normal[singles.places] > 0)
-            binding[key] = is_pushed & (_levels(singles) == limits[singles.places])
+            binding[key] = is_pushed & (singles.levels == limits[singles.places])
             singles.add(binding[key], shares)
-        each, found = normal / np.maximum(self._layout.symmetrised(shares), 0.5), {}
+        each = normal / np.maximum(self._layout.symmetrised(shares), 0.5)
+        found: dict[Any, Vector] = {}
         for key, (size, singles, _, others, start) in self._limits.items():
             found[key] = np.zeros(size)
             found[key][singles.chosen] = binding[key] * each[singles.places] / singles.factors
             found[key][others] = of_rows[start : start + int(others.sum())]
         return found
-
-
-def _levels(singles: Singles) -> Vector:
-    return np.asarray(-singles.offsets / singles.factors + 0.0)

@@ -9,9 +9,9 @@ import scipy
 
 from covopt._utils.arrays import Array, Matrix, Vector
 from covopt.core.declaration import Expression, Variable
-from covopt.modeling.affine import AffineReader, flat
+from covopt.modeling.affine import AffineReader
 from covopt.modeling.cones import Cone, Membership
-from covopt.modeling.expressions import value_of
+from covopt.modeling.expressions import flat, value_of
 from covopt.modeling.linearising import WeightedSum, over_argument
 from covopt.terms.maps import Affine, stacked_maps
 
@@ -74,7 +74,7 @@ def stacked(parts: Sequence[Matrix]) -> Vector:
 
 def _rows(member: Membership, read: AffineReader) -> Affine:
     """`Membership.packed` as a map."""
-    parts = stacked_maps([read(part) for part in member.parts], read.width)
+    parts = read.stacked(member.parts)
     one = parts.rows(member.places.ravel())
     if member.mirrors is member.places:
         return one

@@ -5,12 +5,14 @@ its scale: the sum of its absolute terms, with √(XᵢᵢXⱼⱼ) as the size o
 `cp.min(X) >= 0` have the same violation.
 """
 
+from functools import reduce
+from itertools import product
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
-from covopt._utils.arrays import Array, Matrix, largest, shifted, soft_threshold
+from covopt._utils.arrays import Array, Matrix, largest, shifted
 from covopt.core.declaration import Constraint, Expression, Variable
 from covopt.modeling.cones import NonnegativeCone, least_move, membership
 from covopt.modeling.expressions import Values, applied, dense, magnitude_of, value_of
@@ -85,24 +87,34 @@ def violation_at(constraint: Constraint, values: Values, sizes: Values) -> float
 
 def _moved(node: Expression, move: float, values: Values, sizes: Values) -> Array:
     """The value once each affine row has moved by |move| of its scale, to raise it if move > 0."""
-    import cvxpy as cp
-
     if node.is_affine():
         return value_of(node, values) + move * magnitude_of(node, sizes)
+    choices = [_moves(node, position, move, values, sizes) for position in range(len(node.args))]
+    outcomes = (applied(node, list(arguments)) for arguments in product(*choices))
+    return reduce(np.fmax if move > 0 else np.fmin, outcomes)
+
+
+def _moves(
+    atom: Expression, position: int, move: float, values: Values, sizes: Values
+) -> list[Array]:
+    """The values of one argument, of which the best moves the atom the way it is asked."""
+    import cvxpy as cp
+    from cvxpy.atoms.elementwise.elementwise import Elementwise
+
+    argument = atom.args[position]
     spectral = (cp.lambda_max, cp.log_det, cp.tr_inv, cp.von_neumann_entr)
-    arguments = []
-    for position, argument in enumerate(node.args):
-        if argument.is_constant():
-            arguments.append(value_of(argument, values))
-        elif isinstance(node, spectral) or (isinstance(node, cp.MatrixFrac) and position == 1):
-            sign = -1 if isinstance(node, cp.lambda_max) else 1
-            shift = sign * abs(move) * magnitude_of(argument, sizes).diagonal()
-            arguments.append(shifted(value_of(argument, values), shift))
-        elif node.is_incr(position) or node.is_decr(position):
-            sign = 1 if node.is_incr(position) else -1
-            arguments.append(_moved(argument, sign * move, values, sizes))
-        else:  # norms, squares and the like fall toward zero
-            level = abs(move) * np.atleast_1d(magnitude_of(argument, sizes))
-            shrunk = soft_threshold(np.atleast_1d(value_of(argument, values)), level)
-            arguments.append(shrunk.reshape(argument.shape))
-    return applied(node, arguments)
+    if argument.is_constant():
+        return [value_of(argument, values)]
+    if isinstance(atom, spectral) or (isinstance(atom, cp.MatrixFrac) and position == 1):
+        sign = -1 if isinstance(atom, cp.lambda_max) else 1
+        shift = sign * abs(move) * magnitude_of(argument, sizes).diagonal()
+        return [shifted(value_of(argument, values), shift)]
+    if atom.is_incr(position) or atom.is_decr(position):
+        return [_moved(argument, move if atom.is_incr(position) else -move, values, sizes)]
+    value, level = value_of(argument, values), abs(move) * magnitude_of(argument, sizes)
+    shrunk = value - np.clip(value, -level, level)
+    if isinstance(atom, cp.abs | cp.Power | cp.Pnorm | cp.norm1 | cp.norm_inf | cp.quad_over_lin):
+        return [shrunk]
+    if isinstance(atom, Elementwise):
+        return [shrunk, value - level, value + level]
+    return [shrunk, (1 - abs(move)) * value]

@@ -138,7 +138,7 @@ class Logarithm(Term):
 def positive_root(v: Vector, c: Vector | float) -> Vector:
     """The z > 0 with z − c/z = v, without cancellation."""
     far = (np.abs(v) + np.sqrt(v**2 + 4 * c)) / 2
-    return np.where(v > 0, far, c / far)
+    return np.asarray(np.where(v > 0, far, c / far))
 
 
 @dataclass(frozen=True, eq=False)

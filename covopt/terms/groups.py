@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from covopt._utils.arrays import Indices, Vector
-from covopt.terms.term import Interior, Term
+from covopt.terms.term import ConvexSet, Interior, Term
 
 
 @dataclass(frozen=True, eq=False)
-class _Grouped(Term):
+class Grouped:
     """`sizes` has the number of entries in each group."""
 
     sizes: Indices
@@ -27,7 +27,7 @@ class _Grouped(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class GroupNorms(_Grouped):
+class GroupNorms(Grouped, Term):
     """Σ weight·‖z_g‖."""
 
     name = "group norms"
@@ -46,48 +46,15 @@ class GroupNorms(_Grouped):
 
 
 @dataclass(frozen=True, eq=False)
-class Balls(_Grouped):
+class Balls(Grouped, ConvexSet):
     """‖z_g‖ ≤ radius."""
 
     name = "Euclidean balls"
 
     radii: Vector
 
-    def value(self, z: Vector) -> float:
-        return 0.0
-
-    def prox(self, v: Vector, step: Vector | float) -> Vector:
-        return self.project(v)
-
     def project(self, z: Vector) -> Vector:
         return self.scaled(z, np.minimum(self.radii / np.maximum(self.norms(z), 1e-300), 1.0))
 
     def interior(self, size: int, scale: float) -> Interior:
         return Interior(0.0, scale)
-
-
-@dataclass(frozen=True, eq=False)
-class SecondOrderCones(_Grouped):
-    """Each group is (t, u) with ‖u‖ ≤ t."""
-
-    name = "second-order cones"
-
-    def value(self, z: Vector) -> float:
-        return 0.0
-
-    def prox(self, v: Vector, step: Vector | float) -> Vector:
-        return self.project(v)
-
-    def project(self, z: Vector) -> Vector:
-        heights, rest = z[self.starts], z.copy()
-        rest[self.starts] = 0.0
-        lengths = self.norms(rest)
-        reached = np.clip((heights + lengths) / 2, 0, lengths)
-        projected = self.scaled(rest, reached / np.maximum(lengths, 1e-300))
-        projected[self.starts] = np.maximum(heights, reached)
-        return projected
-
-    def interior(self, size: int, scale: float) -> Interior:
-        point = np.zeros(size)
-        point[self.starts] = -scale
-        return Interior(point, np.repeat(scale / (1 + np.sqrt(self.sizes)), self.sizes))

@@ -39,10 +39,13 @@ class Affine(NamedTuple):
         picked = Affine(self.matrix[np.maximum(chosen, 0)], self.offset[np.maximum(chosen, 0)])
         return picked.scaled(1.0 * (chosen >= 0)) if chosen.min(initial=0) < 0 else picked
 
-    def scaled(self, factors: Vector) -> "Affine":
+    def selected(self, chosen: Indices, width: int) -> "Affine":
+        return self.rows(chosen)
+
+    def scaled(self, factors: Vector | float) -> "Affine":
         """Each entry times its factor."""
         matrix = self.matrix.copy()
-        matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
+        matrix.data *= np.repeat(factors, np.diff(matrix.indptr)) if np.ndim(factors) else factors
         matrix.eliminate_zeros()
         return Affine(matrix, factors * self.offset)
 
@@ -71,12 +74,21 @@ class Entries(NamedTuple):
     def row_squares(self) -> Vector | float:
         return self.factors**2
 
-    def sparse(self, width: int) -> Affine:
-        size = self.size
-        parts = np.full(size, self.factors), np.arange(width)[self.span], np.arange(size + 1)
-        matrix = scipy.sparse.csr_array(parts, (size, width))
+    def scaled(self, factors: Vector | float) -> "Entries":
+        """Each entry times its factor."""
+        offset = self.offset * factors if np.any(self.offset) else 0.0
+        return Entries(self.span, self.factors * factors, offset)
+
+    def selected(self, chosen: Indices, width: int) -> Affine:
+        """The chosen entries, for an x of that width."""
+        factors, offset = (np.broadcast_to(part, self.size)[chosen] for part in self[1:])
+        parts = factors, self.span.start + chosen, np.arange(len(chosen) + 1)
+        matrix = scipy.sparse.csr_array(parts, (len(chosen), width))
         matrix.eliminate_zeros()
-        return Affine(matrix, np.full(size, self.offset))
+        return Affine(matrix, offset)
+
+    def sparse(self, width: int) -> Affine:
+        return self.selected(np.arange(self.size), width)
 
 
 Map: TypeAlias = Affine | Entries

@@ -63,6 +63,20 @@ class Term(ABC):
         return Interior(0.0, 0.0)
 
 
+class ConvexSet(Term):
+    """A term that is a set alone. A subclass gives `name` and `project`."""
+
+    @abstractmethod
+    def project(self, z: Vector) -> Vector:
+        """The nearest point of the set."""
+
+    def value(self, z: Vector) -> float:
+        return 0.0
+
+    def prox(self, v: Vector, step: Vector | float) -> Vector:
+        return self.project(v)
+
+
 def step_of(step: Vector | float) -> float:
     """The one step of a term that is not entrywise."""
     return float(np.max(step))
