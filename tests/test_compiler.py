@@ -20,7 +20,7 @@ from covopt.modeling.compiler import Compiled
 from covopt.modeling.expressions import dense
 from covopt.modeling.pieces import NoTermError
 from covopt.terms.maps import Entries, transposed
-from covopt.terms.spectral import MatrixSquare, Spectral
+from covopt.terms.spectral import MatrixSquare
 from covopt.terms.term import Interior, Term
 
 # Clarabel is asked for more than it always reaches.
@@ -117,7 +117,7 @@ def check_plug_in(seed):
 
 def perturbation(rng, part):
     noise = rng.normal(size=part.map.size)
-    is_matrix = isinstance(part.term, Spectral | MatrixSquare)
+    is_matrix = isinstance(part.term, MatrixSquare)
     return noise + transposed(noise) if is_matrix else noise
 
 

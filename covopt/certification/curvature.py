@@ -102,7 +102,7 @@ class SquaredDistance(Curvature):
         return self.minimise(force, solution)
 
     def minimiser_terms(self, force_terms: Matrix) -> Matrix:
-        return np.abs(self.target) + force_terms / self.weights
+        return np.asarray(np.abs(self.target) + force_terms / self.weights)
 
     def stiffness(self) -> Matrix:
         return np.where(np.isfinite(self.weights), self.weights, 1.0)
@@ -115,8 +115,8 @@ class SquaredDistance(Curvature):
 class LogDeterminant(Curvature):
     """⟨matrix, W⟩ − log det W, which is self-concordant (Nesterov 2004, section 4.1).
 
-    With r − log(1 + r) = gap and r < 1, |Wᵢⱼ − W*ᵢⱼ| ≤ r/(1 − r) · √((WᵢᵢWⱼⱼ + Wᵢⱼ²)/2). The same holds
-    for the dual matrix C = matrix + subgradient − force, which is W⁻¹ at the optimum.
+    With r − log(1 + r) = gap and r < 1, |Wᵢⱼ − W*ᵢⱼ| ≤ r/(1 − r) · √((WᵢᵢWⱼⱼ + Wᵢⱼ²)/2).
+    So too for the dual matrix C = matrix + subgradient − force, which is W⁻¹ at the optimum.
     """
 
     matrix: Matrix

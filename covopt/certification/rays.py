@@ -1,7 +1,7 @@
 """Proofs that a conic program has no solution.
 
-A ray counts if each of its residuals is below 1e-10 of the terms that cancel in it. That test has no
-units and assumes no limit on the entries: the program is exactly without a solution once its
+A ray counts if each of its residuals is below 1e-10 of the terms that cancel in it. That test has
+no units and assumes no limit on the entries: the program is exactly without a solution once its
 coefficients change in the tenth digit.
 """
 

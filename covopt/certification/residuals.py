@@ -12,8 +12,8 @@ from covopt.modeling.standard_form import StandardForm, stacked
 
 # Terms that cancel in a residual excuse only this share of what they would as its scale.
 _CANCELLING = 1e-5
-# Where the mean term exceeds the least by this much, the gap cannot tell whether the returned matrix
-# is the one that the residuals speak of, so the two are compared.
+# Where the mean term exceeds the least by this much, the gap cannot tell whether the returned
+# matrix is the one that the residuals speak of, so the two are compared.
 _UNEVEN = 100
 
 

@@ -1,9 +1,9 @@
 """The lower bound of any model, from multipliers of its terms.
 
-For all yₖ with Σ Aₖᵀyₖ = 0, the optimum is at least Σ ⟨yₖ, bₖ⟩ − fₖ*(yₖ). A solver's multipliers miss
-that equation a little. A term whose conjugate is finite nearby, such as a square or log det, takes
-up what is left. Where there is none, they are corrected by least squares, and moved toward an
-interior point until they are feasible again (Jansson, Chaykin and Keil 2007).
+For all yₖ with Σ Aₖᵀyₖ = 0, the optimum is at least Σ ⟨yₖ, bₖ⟩ − fₖ*(yₖ). A solver's multipliers
+miss that equation a little. A term whose conjugate is finite nearby, such as a square or log det,
+takes up what is left. Where there is none, they are corrected by least squares, and moved
+toward an interior point until they are feasible again (Jansson, Chaykin and Keil 2007).
 """
 
 from collections.abc import Iterator

@@ -68,7 +68,7 @@ class Instance:
 
 
 def deviations_of(solution: Matrix, data: Matrix, target: Target) -> Vector:
-    """√|Xᵢᵢ|. Where that is zero, the variance in `data`, or for a precision its inverse, stands in."""
+    """√|Xᵢᵢ|. Where that is zero, the variance in `data` stands in, inverted for a precision."""
     variances, diagonal = np.abs(data.diagonal()), np.abs(solution.diagonal())
     variances = np.where(variances > 0, variances, variances.max() or 1.0)
     natural = variances if target == "covariance" else 1 / variances

@@ -245,7 +245,7 @@ class BoundedProblem(Problem[Data]):
         """A bound on the optimum that holds for any point, however wrong its multipliers."""
 
     def curvature(self, instance: Data, point: Point) -> "Curvature | None":
-        """How the objective curves, if it is strongly convex. The certificate then bounds entries."""
+        """The curvature of a strongly convex objective, by which the certificate bounds entries."""
         return None
 
     def refute(self, instance: Data, ray: Array) -> None:

@@ -21,7 +21,7 @@ class Probed(NamedTuple):
 
 
 def balanced_additions(declaration: Declaration, units: Units) -> Declaration:
-    """The declaration with the user's constraints and penalties at unit scale, for conic solvers."""
+    """The declaration with the user's additions at unit scale, for conic solvers."""
     probed = Probed(declaration.variable, units.entry_sizes())
     constraints, weights = dict(declaration.constraints), dict(declaration.weights)
     for name in weights:

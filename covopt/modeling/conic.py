@@ -65,7 +65,7 @@ class ConicForm:
         """The size of each unknown. The matrix's least stands in for the others near zero."""
         sizes, used = np.maximum(np.abs(x), entry_sizes.min()), self.columns >= 0
         sizes[self.columns[used]] = entry_sizes[used]
-        return sizes
+        return np.asarray(sizes)
 
     def matrix_of(self, x: Vector) -> Matrix:
         return np.where(self.columns >= 0, x[self.columns], 0.0)

@@ -8,6 +8,7 @@ import numpy as np
 from covopt._utils.arrays import Matrix, inner, symmetric_part
 from covopt.core.declaration import Constraint, Declaration, Variable, as_list
 from covopt.core.tilt import Tilt
+from covopt.modeling.batching import batched, batches
 from covopt.modeling.cones import SemidefiniteCone, ZeroCone, membership, smat
 from covopt.modeling.priced import LinearMatrix, Priced, Rows
 from covopt.modeling.standard_form import StandardForm
@@ -26,7 +27,9 @@ def is_affine_in(constraint: Constraint, variable: Variable) -> bool:
 
 
 def is_priceable(declaration: Declaration) -> bool:
-    return all(is_affine_in(c, declaration.variable) for c in declaration.added_constraints())
+    return all(
+        is_affine_in(c, declaration.variable) for c in batched(declaration.added_constraints())
+    )
 
 
 def priced_additions(declaration: Declaration, duals: Mapping[str, Any]) -> list[Priced]:
@@ -45,7 +48,9 @@ def priced(
     """Affine constraints as arrays: all equations, all inequalities, and each matrix inequality."""
     import cvxpy as cp
 
-    members = [membership(constraint) for constraint in constraints]
+    joined = batches(constraints)
+    members = [membership(batch.node) for batch in joined]
+    multipliers = [np.reshape([multipliers[k] for k in at], node.shape) for node, at in joined]
     if not members:
         return []
     form = StandardForm.of(cp.Constant(0.0), members, [variable])

@@ -88,6 +88,7 @@ def not_shown(result: Result) -> list[str]:
     if not np.array_equal(result.solution, result.estimate):
         limits.append(
             "The estimate below derives from the certified solution by a further step, such as "
-            "symmetrisation or a repair. It meets the added constraints, but not always the problem's own."
+            "symmetrisation or a repair. It meets the added constraints, but not always "
+            "the problem's own."
         )
     return limits

@@ -130,7 +130,7 @@ class ConicSolver(Solver):
         return solution.status, int(solution.attr.get(cp.settings.NUM_ITERS) or 0)
 
     def _compiled(self, program: Any, options: dict[str, Any]) -> Any:
-        """The first step of `program.solve`, which would hide Ctrl-C and some statuses, and warn."""
+        """The first step of `program.solve`, whose rest hides Ctrl-C and some statuses."""
         import cvxpy as cp
 
         try:

@@ -54,7 +54,7 @@ class HighAccuracy(ConicSolver):
 
     def noise(self, sizes: Matrix, tol: float) -> Matrix:
         """Zeroing a large variable's entry must not show at the scale of the least."""
-        return np.maximum(min(1e-7, tol) * sizes.min(), 1e-14 * sizes)
+        return np.asarray(np.maximum(min(1e-7, tol) * sizes.min(), 1e-14 * sizes))
 
     def run(
         self, problem: Problem[Any], instance: Instance, conic: ConicForm, budget: Budget

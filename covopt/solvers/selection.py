@@ -131,7 +131,8 @@ def solver_named(name: str | Solver) -> tuple[str, Solver]:
         return registry.solvers.name_of(type(name)), name
     if not isinstance(name, str):
         raise InputError(
-            f"solver must be a name, such as 'scs', or an instance of covopt.Solver, not {name!r:.60}."
+            f"solver must be a name, such as 'scs', or an instance of covopt.Solver, "
+            f"not {name!r:.60}."
         )
     name = name if name in registry.solvers else name.lower()
     solver = registry.solvers[name]() if name in registry.solvers else installed(name)

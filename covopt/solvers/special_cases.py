@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from covopt._utils.arrays import Matrix, Vector, nonzero_places
+from covopt._utils.arrays import Vector, nonzero_places
 from covopt.core.solver import Budget
 from covopt.modeling.spectra import identity_multiple
 from covopt.solvers.adapters.alarm import alarm
@@ -66,7 +67,7 @@ def direct_spectral(model: Model, part: Part) -> Direct | None:
     return None if shift is None else Direct(term, float(argument.factors), shift)
 
 
-def _matrix(model: Model, values: Any) -> Matrix:
+def _matrix(model: Model, values: Any) -> NDArray[Any]:
     return np.broadcast_to(values, model.layout.width).reshape(model.side, -1)
 
 
@@ -114,7 +115,7 @@ def _by_block_descent(direct: Direct, model: Model, budget: Budget) -> Found | N
 
 
 def _is_nearest_correlation(model: Model, direct: Direct) -> bool:
-    """An unweighted squared distance with a floor, a held diagonal and perhaps other held entries."""
+    """An unweighted squared distance with a floor and held entries, the diagonal among them."""
     base = model.base
     if not direct.term.is_floor or base.has_levels:
         return False

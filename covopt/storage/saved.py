@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from covopt._utils.errors import InputError, UnheldConstraintError, VerificationError
 from covopt._utils.files import File
@@ -135,7 +136,7 @@ def _with_certificates_of(stored: Result, fresh: Result) -> Result:
 
 def _unchecked(stored: Result, note: str) -> Result:
     """The result as it was saved, less the claims that only a check could back."""
-    figures = vars(stored.certificate) | {"certified": False, "error_bound": None}
+    figures: dict[str, Any] = vars(stored.certificate) | {"certified": False, "error_bound": None}
     certificate = UncheckedCertificate(**figures, claim=stored.certificate, note=note)
     stages = tuple(_unchecked(stage, note) for stage in stored.stages)
     return replace(stored, certificate=certificate, stages=stages, notes=(*stored.notes, note))

@@ -54,8 +54,8 @@ class NormalEquations:
             return right / np.where(self.diagonal > 0, self.diagonal, np.inf)
         unknowns = self._layout.unknowns
         if self._solve is None:
-            self._solve = _factorised(np.bincount(unknowns, self.diagonal), self._rows)
-        return self._solve(np.bincount(unknowns, right))[unknowns]
+            self._solve = _factorised(_totals(unknowns, self.diagonal), self._rows)
+        return self._solve(_totals(unknowns, right))[unknowns]
 
 
 def dense_rows(counts: Any) -> Mask:
@@ -65,6 +65,10 @@ def dense_rows(counts: Any) -> Mask:
     if (counts[~dense].astype(float) ** 2).sum() > _MOST_NONZEROS:
         raise TooDenseError
     return dense
+
+
+def _totals(groups: Any, values: Vector) -> Vector:
+    return np.asarray(np.bincount(groups, values), dtype=float)
 
 
 def _factorised(diagonal: Vector, rows: Any) -> Callable[[Vector], Vector]:
@@ -95,7 +99,7 @@ def _sparse_solver(matrix: Any) -> Any:
 
 
 def _block_inverse(matrix: Any) -> Any:
-    """The inverse, if the unknowns fall into small groups, as under an entrywise sum of matrices."""
+    """The inverse, if the unknowns fall into small groups, as under a sum of matrices."""
     count, groups = scipy.sparse.csgraph.connected_components(matrix, directed=False)
     sizes = np.bincount(groups)
     if (side := int(sizes.max())) > _LARGEST_BLOCK:

@@ -50,7 +50,7 @@ class Band(NamedTuple):
 
 
 class Normals(NamedTuple):
-    """The multipliers of the lower and upper limit and of the band's two sides, and the band's u."""
+    """The multipliers of the two limits and of the band's two sides, and the band's u."""
 
     lower: Matrix
     upper: Matrix
@@ -61,7 +61,7 @@ class Normals(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Spectral(Term):
-    """Σ −log_weight·log λ + level·|λ| over the eigenvalues, within lower ≤ λ ≤ upper and the band."""
+    """Σ −log_weight·log λ + level·|λ| over the eigenvalues, within their limits and the band."""
 
     log_weight: float = 0.0
     level: float = 0.0
@@ -159,7 +159,7 @@ class Spectral(Term):
             least = band.least(np.minimum(free, free.min()) if band.high else 0 * free + free.max())
             least -= 2 * step * (band.cost + self.level * len(free)) + np.abs(values).max()
         # Beside zero the slope of |λ| has its sign, and that of the logarithm is finite.
-        least += 1e-30 * (most - least)
+        least += 1e-30 * (most - least) + 1e-15 * abs(least)
         if most <= least or derivative(most) <= 0:
             return most
         if derivative(least) >= 0:
@@ -194,6 +194,7 @@ class Spectral(Term):
         return Normals(lower, upper, below, above, u)
 
     def conjugate(self, y: Vector, size: float) -> tuple[Vector, float]:
+        y = symmetric_part(as_matrix(y)).ravel()
         if self.is_floor and meets_floor(-as_matrix(y)):
             return y, self.lower * float(np.trace(as_matrix(y)))
         if not self.is_smooth:

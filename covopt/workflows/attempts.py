@@ -162,7 +162,7 @@ def _is_own(problem: Problem[Any], choice: Choice) -> bool:
 
 
 def _finished(problem: Problem[Any], instance: Instance, answer: Answer, budget: Budget) -> Answer:
-    """A general solver's certified answer, proved if it can be, and without noise at proved zeros."""
+    """A general solver's certified answer, proved if it can be, with proved zeros made exact."""
     if _is_own(problem, answer.choice) or answer.attempt.has_exact_zeros:
         return answer
     if answer.certificate.kind == "residual":

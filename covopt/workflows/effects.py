@@ -8,6 +8,7 @@ from covopt.certification.judging import assigned
 from covopt.core.effects import Effect
 from covopt.core.instance import Instance
 from covopt.core.problem import Point, Problem
+from covopt.modeling.batching import batched
 from covopt.modeling.violations import is_tight
 
 # Less slack than this share of a row's scale counts as none.
@@ -29,7 +30,7 @@ def effects_of(
     def is_active(name: str) -> bool:
         own = [other for other in declaration.weights if declaration.owner(other) == name]
         members = [member for other in own for member in declaration.members(other)]
-        return not own or any(is_tight(member, assignment, _TIGHT) for member in members)
+        return not own or any(is_tight(member, assignment, _TIGHT) for member in batched(members))
 
     return {
         name: Effect(duals.get(name), is_active(name), partial(rise, name))

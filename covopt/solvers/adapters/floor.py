@@ -84,7 +84,7 @@ def solve_by_newton(
 def nearest_with_held(
     matrix: Matrix, held: Mask, floor: float, budget: Budget
 ) -> tuple[Matrix, Matrix, int, bool]:
-    """X ⪰ εI with the held entries, which include the diagonal; Z; the steps; and whether it converged."""
+    """X ⪰ εI with the diagonal and other entries held; Z; the steps; and whether it converged."""
     target = shifted(matrix, -floor)
     room = target.diagonal()
     # Rescaling repairs the diagonal at a second-order cost. Other entries have to be met outright.

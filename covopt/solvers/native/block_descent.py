@@ -3,7 +3,8 @@
     maximise log det C   subject to   |C − A| ≤ Λ
 
 Each column is a lasso. The problem splits along the connected components of |A| > Λ, late sweeps
-are over-relaxed, and slow ones extrapolated. Friedman, Hastie and Tibshirani (2008); Mazumder and Hastie (2012).
+are over-relaxed, and slow ones extrapolated. Friedman, Hastie and Tibshirani (2008);
+Mazumder and Hastie (2012).
 """
 
 from collections.abc import Callable, Iterator
@@ -102,7 +103,7 @@ def ascend(
         change, norm = _sweep(matrix, penalty, tol, relaxation, state, work)
         if relaxation == 1:
             rate = min(change / last, 0.8) if 0 < last < np.inf else 0.8
-        # The gap is of second order in the residual, which is about what the next sweep will change.
+        # The gap is of second order in the residual, which is about the next sweep's change.
         is_near = _GAP_FACTOR * rate * (change * norm) ** 2 <= gap or change <= 1e-15 * p
         converged, last = is_near and tol**2 <= 10 * gap and norm < np.inf, change
         if sweeps >= 3 and change * norm < 3:
@@ -116,7 +117,7 @@ def ascend(
 
 
 def _relaxation(rate: float) -> float:
-    """Young's (1954) best factor for this rate of plain sweeps, raised since the rate still grows."""
+    """Young's (1954) best factor for this rate of plain sweeps, raised as the rate grows."""
     return float(min(1 + 1.3 * (2 / (1 + np.sqrt(1 - rate)) - 1), 1.4))
 
 

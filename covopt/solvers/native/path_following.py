@@ -3,9 +3,9 @@
     minimise ½xᵀPx + qᵀx − Σ cᵢ log sᵢ   subject to   s = Gx + h ∈ K
 
 K is a product of zero, non-negative, second-order and semidefinite cones. Variances 1e10 apart give
-weights 1e20 apart, so the gap has to fall to 1e-30. Three things allow that in double precision: the
-scalings stay factored, a residual counts as zero once it is below the rounding of its own terms, and
-the Newton system is solved in its augmented form. Mehrotra (1992).
+weights 1e20 apart, so the gap has to fall to 1e-30. Three things allow that in double precision:
+the scalings stay factored, a residual counts as zero once it is below the rounding of its own
+terms, and the Newton system is solved in its augmented form. Mehrotra (1992).
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -73,7 +73,8 @@ class NonnegativeScaling(Scaling):
 
 class SecondOrderScaling(Scaling):
     def __init__(self, size: int) -> None:
-        self._basis = self._rotation = np.eye(size)
+        self._basis: Matrix = np.eye(size)
+        self._rotation: Matrix = np.eye(size)
         self.identity = self.point = self._basis[0]
         self.stretch = np.ones(size)
 
@@ -117,7 +118,7 @@ def _boost(w: Vector) -> Matrix:
     """The hyperbolic rotation that takes the cone's identity to w."""
     boost = np.eye(len(w)) + np.outer(w, w) / (1 + w[0])
     boost[0] = boost[:, 0] = w
-    return boost
+    return np.asarray(boost)
 
 
 class SemidefiniteScaling(Scaling):
@@ -125,8 +126,10 @@ class SemidefiniteScaling(Scaling):
 
     def __init__(self, size: int) -> None:
         side = isqrt(2 * size)
-        self._left = self._right = np.eye(side)
-        self._values = self._diagonal = np.ones(side)
+        self._left: Matrix = np.eye(side)
+        self._right: Matrix = np.eye(side)
+        self._values: Vector = np.ones(side)
+        self._diagonal: Vector = np.ones(side)
         self._pairs = np.tril_indices(side)
         self.identity = self.point = svec(np.eye(side))
         self.stretch = np.ones(size)
