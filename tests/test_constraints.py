@@ -87,8 +87,13 @@ def test_auto_says_why_it_takes_a_solver(problem, solver, why):
     assert np.abs(np.triu(result.solution, 1)).max() == pytest.approx(cap)
     assert result.duals["cap"].shape == (15, 1)
     assert result.duals["cap"].max() > 0
+
+
+@pytest.mark.parametrize("problem", [covopt.Clime(0.15), covopt.Aclime()], ids=lambda p: p.name)
+def test_the_native_solver_declines_a_linear_program_with_additions(problem):
+    capped = problem.subject_to(cap=lambda X: cp.abs(cp.upper_tri(X)) <= 0.1)
     with pytest.raises(covopt.InputError, match="declines"):
-        covopt.solve(capped, pilot, solver="native")
+        covopt.solve(capped, covopt.Pilot(S, n=60), solver="native")
 
 
 def test_a_constrained_likelihood_equals_the_smaller_model():

@@ -129,3 +129,13 @@ def test_a_likelihood_under_a_curved_constraint_with_no_time():
     with pytest.warns(covopt.UncertifiedWarning, match="time limit"):
         result = covopt.solve(CURVED, mixed(4), time_limit=1e-9)
     assert np.isfinite(result.estimate).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_zero_that_a_structure_spreads_is_not_a_proved_edge(seed):
+    rows, mask = np.random.default_rng(seed).normal(size=(7, 5)) * np.arange(1, 6), np.zeros((5, 5))
+    mask[1, 2] = mask[3, 4] = 1
+    problem = covopt.LeastSquares(structures.toeplitz(5))
+    network = covopt.solve(problem.subject_to(z=lambda X: cp.multiply(mask, X) == 0), rows).network
+    listed = [(network.labels[1], network.labels[2])] if network.matrix[1, 2] else []
+    assert set(listed) <= set(network.undecided)

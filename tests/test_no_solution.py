@@ -15,6 +15,7 @@ UNEVEN = mixed(4, decades=2.5)
 PROBLEMS = pytest.mark.parametrize(
     "problem", [covopt.PdThreshold(0.1), covopt.GraphicalLasso(0.1)], ids=lambda p: p.name
 )
+SINGULAR = covopt.GraphicalLasso(0.6).subject_to(constraints.Equal([(0, 0), (1, 1), (0, 1)]))
 TABLES = pytest.mark.parametrize("rows", [ROWS, UNEVEN], ids=["even", "uneven"])
 
 
@@ -96,3 +97,9 @@ def test_a_solvers_word_is_no_proof():
 
     with pytest.raises(covopt.SolverError, match="found no point"):
         covopt.solve(covopt.Clime(0.1), ROWS, solver=Gloomy())
+
+
+@pytest.mark.parametrize("spread", [1.0, 2e4])
+def test_constraints_that_leave_only_singular_matrices(spread):
+    with pytest.raises(NoSolutionError, match="no positive definite matrix satisfies 'equal'"):
+        covopt.solve(SINGULAR, mixed(2) * [1.0, spread])

@@ -10,7 +10,7 @@ import numpy as np
 from covopt._utils.arrays import EPS, Matrix, Vector, largest, shifted
 from covopt.certification import term_accuracy
 from covopt.certification.accuracy import Accuracy, Pattern
-from covopt.certification.residuals import NO_RESIDUALS, Residuals, residuals
+from covopt.certification.residuals import NO_RESIDUALS, Residuals, has_singular_log_det, residuals
 from covopt.certification.term_bound import dual_point, overshoot
 from covopt.core.certificate import Certificate
 from covopt.core.declaration import Constraint, Declaration
@@ -281,6 +281,8 @@ def _by_residuals(
         errors.append(_model_error(problem, instance, point, found.dual_value))
     else:
         objective = value_of(declaration.objective, assignment.values(declaration.objective)).item()
+        if has_singular_log_det(declaration.objective, assignment):
+            errors.append(np.inf)
     error = np.inf if np.isnan(errors).any() else max(errors)
     return _Measures("residual", objective, found.dual_value, error, found.unit, found.rounding)
 

@@ -4,17 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covopt._utils.arrays import EPS, Indices, Matrix, Vector, largest
+from covopt._utils.arrays import (
+    EPS,
+    Indices,
+    Matrix,
+    Vector,
+    is_positive_definite,
+    largest,
+    shifted,
+)
+from covopt.core.declaration import Expression
 from covopt.core.instance import Units
 from covopt.modeling.cones import ZeroCone, share
 from covopt.modeling.conic import ConicForm
+from covopt.modeling.expressions import value_of
 from covopt.modeling.standard_form import StandardForm, stacked
+from covopt.modeling.violations import Assignment
 
 # Terms that cancel in a residual excuse only this share of what they would as its scale.
 _CANCELLING = 1e-5
 # Where the mean term exceeds the least by this much, the gap cannot tell whether the returned
 # matrix is the one that the residuals speak of, so the two are compared.
 _UNEVEN = 100
+# The least eigenvalue, on the correlation scale, that is more than a solver's rounding.
+_SINGULAR = 1e-13
 
 
 class Residuals(NamedTuple):
@@ -44,6 +57,19 @@ def residuals(conic: ConicForm, solution: Matrix, entry_sizes: Matrix, units: Un
     if terms > _UNEVEN * len(x) * unit:
         error = max(error, largest((solution - conic.matrix_of(x)) / entry_sizes) ** 2)
     return Residuals(float(value), error, unit, 16 * EPS * terms)
+
+
+def has_singular_log_det(expression: Expression, assignment: Assignment) -> bool:
+    """Whether some log det is of a matrix that only rounding keeps definite.
+
+    Its residuals can be small although every feasible matrix is singular.
+    """
+    import cvxpy as cp
+
+    if not isinstance(expression, cp.log_det):
+        return any(has_singular_log_det(argument, assignment) for argument in expression.args)
+    matrix = value_of(expression.args[0], assignment.values(expression.args[0]))
+    return not is_positive_definite(shifted(matrix, -_SINGULAR * matrix.diagonal()))
 
 
 def kkt_error(form: StandardForm, x: Vector, y: Vector, sizes: Vector, unit: float) -> float:

@@ -29,7 +29,9 @@ def radii(model: Model, x: Vector, dual: Dual | None, gap: float) -> Radii | Non
     base = model.base
     is_held = _on_matrix(model, np.equal(base.lower, base.upper))
     weights = np.where(is_held, np.inf, _on_matrix(model, base.weight))
-    found = Radii(np.sqrt(2 * min(gap, 1e100) / weights)) if weights.all() else None
+    # Restoring a structure can move a held entry off its value.
+    missed = np.abs(np.where(is_held, model.matrix_of(x) - _on_matrix(model, base.lower), 0.0))
+    found = Radii(np.sqrt(2 * min(gap, 1e100) / weights) + missed) if weights.all() else None
     for number, (term, argument) in enumerate(model.parts):
         if not (isinstance(term, Spectral) and term.log_weight and isinstance(argument, Entries)):
             continue

@@ -50,7 +50,7 @@ def solve_model(problem: SmoothProblem[Any], instance: Instance, budget: Budget)
         return Attempt(None, f"failed (there is no term for {form})")
     goal = max(1e-4 * min(budget.tol, 1e-6), 1e-14)
     attempt = _Run(problem, instance, form, replace(budget, start=None)).attempt(goal)
-    if attempt.point is None or attempt.status != "optimal":
+    if attempt.point is None or attempt.status not in ("optimal", "time limit"):
         return Attempt(None, attempt.status, attempt.iterations)
     hints = {**attempt.point.hints, "centre": problem.start(instance)}
     return Attempt(replace(attempt.point, hints=hints), attempt.status, attempt.iterations)

@@ -35,7 +35,7 @@ def plan(problem: Problem[Any], instance: Instance, solver: str | Solver) -> Ite
 
     For "auto" they are:
 
-    1. native, if there is an algorithm and the declaration was neither extended nor overridden;
+    1. native: the problem's own algorithm, or splitting for a sum of terms;
     2. HiGHS, for a linear program; or else Clarabel, if no semidefinite cone has more than 50 rows,
        after a brief try of SCS if one has more than 16; or else SCS;
     3. the high-accuracy method, if the problem is small enough. In given units with variances more
