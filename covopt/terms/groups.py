@@ -54,7 +54,8 @@ class Balls(Grouped, ConvexSet):
     radii: Vector
 
     def project(self, z: Vector) -> Vector:
-        return self.scaled(z, np.minimum(self.radii / np.maximum(self.norms(z), 1e-300), 1.0))
+        norms = np.maximum(self.norms(z), 1e-300)
+        return self.scaled(z, np.minimum(self.radii, norms) / norms)
 
     def interior(self, size: int, scale: float) -> Interior:
         return Interior(0.0, scale)
