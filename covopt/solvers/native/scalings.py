@@ -166,8 +166,10 @@ class SemidefiniteScaling(Scaling):
 
 def graded_svd(scales: Vector, matrix: Matrix) -> tuple[Matrix, Vector, Matrix]:
     """U, σ and Vᵀ of Diag(scales)·matrix, to high relative accuracy (Drmač and Veselić 2008)."""
+    if not np.isfinite(graded := matrix.T * scales).all():  # LAPACK would print a complaint
+        raise np.linalg.LinAlgError("The scaling overflowed.")
     options = {"joba": 0, "jobu": 0, "jobv": 0, "jobr": 0, "jobt": 0, "jobp": 0}
-    values, right, left, work, _, failed = scipy.linalg.lapack.dgejsv(matrix.T * scales, **options)
+    values, right, left, work, _, failed = scipy.linalg.lapack.dgejsv(graded, **options)
     if failed or not values.all():
         raise np.linalg.LinAlgError("The Jacobi method did not converge.")
     return left, values * work[0] / work[1], right.T
