@@ -145,3 +145,11 @@ def test_cone_projections_split_any_point_into_polar_parts(is_power):
     assert np.abs((term.project(inside) - inside) / lengths).max() < 1e-12
     assert np.abs(term.project(polar) / lengths).max() < 1e-12
     assert np.abs((inside * polar / lengths**2).reshape(-1, 3).sum(axis=1)).max() < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_conjugate_of_a_cone_is_zero_on_uneven_scales(seed):
+    direction = np.random.default_rng(seed).normal(size=4) * [5.0, 600.0, 2.0, 1e-3]
+    hint = -np.outer(direction, direction)
+    hint[3, 3] = 0.0
+    assert Spectral(lower=0.0).conjugate(hint.ravel(), 1e6)[1] == 0.0

@@ -195,7 +195,9 @@ class Spectral(Term):
 
     def conjugate(self, y: Vector, size: float) -> tuple[Vector, float]:
         y = symmetric_part(as_matrix(y)).ravel()
-        if self.is_floor and meets_floor(-as_matrix(y)):
+        if self.is_floor:
+            # The value is in closed form: by the proximal map it would cancel on uneven scales.
+            y = y if meets_floor(-as_matrix(y)) else super().conjugate(y, size)[0]
             return y, self.lower * float(np.trace(as_matrix(y)))
         if not self.is_smooth:
             return super().conjugate(y, size)
