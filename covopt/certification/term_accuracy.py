@@ -1,6 +1,6 @@
 """What the gap of a model proves about the entries and edges of its matrix."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,10 @@ class Radii(NamedTuple):
 def radii(model: Model, x: Vector, dual: Dual | None, gap: float) -> Radii | None:
     """None unless the objective has a square or a log determinant of the matrix itself."""
     base = model.base
-    is_held = _on_matrix(model, np.equal(base.lower, base.upper))
-    weights = np.where(is_held, np.inf, _on_matrix(model, base.weight))
+    is_held = model.on_matrix(np.equal(base.lower, base.upper))
+    weights = np.where(is_held, np.inf, model.on_matrix(base.weight))
     # Restoring a structure can move a held entry off its value.
-    missed = np.abs(np.where(is_held, model.matrix_of(x) - _on_matrix(model, base.lower), 0.0))
+    missed = np.abs(np.where(is_held, model.matrix_of(x) - model.on_matrix(base.lower), 0.0))
     found = Radii(np.sqrt(2 * min(gap, 1e100) / weights) + missed) if weights.all() else None
     for number, (term, argument) in enumerate(model.parts):
         if not (isinstance(term, Spectral) and term.log_weight and isinstance(argument, Entries)):
@@ -51,22 +51,16 @@ def radii(model: Model, x: Vector, dual: Dual | None, gap: float) -> Radii | Non
 def pattern(model: Model, x: Vector, dual: Dual, bounds: Radii, tol: float) -> Pattern:
     """A zero is proved if it is fixed, or if the pull on it stays within its level."""
     base = model.base
-    lower, upper = _on_matrix(model, base.lower), _on_matrix(model, base.upper)
+    lower, upper = model.on_matrix(base.lower), model.on_matrix(base.upper)
     others = [number for number in range(len(model.parts)) if number != bounds.known]
     tied = _touched(model, [model.parts[number] for number in others])
-    margin = bounds.pulls + tied * _on_matrix(model, base.weight) * np.minimum(
-        bounds.entries, 1e100
-    )
+    margin = bounds.pulls + tied * model.on_matrix(base.weight) * np.minimum(bounds.entries, 1e100)
     if all(_is_settled(model.parts[k], x, dual.multipliers[k], SETTLED * tol) for k in others):
         tied[:] = False
-    pull = _on_matrix(model, dual.multipliers[-1] + base.force)
-    zero = held_at_zero(pull, margin, _on_matrix(model, base.level), lower, upper)
+    pull = model.on_matrix(dual.multipliers[-1] + base.force)
+    zero = held_at_zero(pull, margin, model.on_matrix(base.level), lower, upper)
     nonzero = np.abs(model.matrix_of(x)) > bounds.entries
     return Pattern(zero & (~tied | (lower == upper)) & ~nonzero, nonzero)
-
-
-def _on_matrix(model: Model, values: Any) -> Matrix:
-    return model.matrix_of(np.broadcast_to(values, model.layout.width))
 
 
 def _touched(model: Model, parts: list[Part]) -> Mask:

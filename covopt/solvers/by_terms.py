@@ -150,7 +150,7 @@ def _point(
 def _above_floor(model: Model, solution: Matrix, scales: Vector) -> Matrix:
     """The solution without the last of a declared floor's violation, and with its zeros."""
     diagonal = solution.diagonal().copy()
-    limits = model.matrix_of(np.broadcast_to(model.base.upper, model.layout.width)).diagonal()
+    limits = model.on_matrix(model.base.upper).diagonal()
     for part in model.parts:
         if (direct := direct_spectral(model, part)) and direct.floor > -np.inf:
             if (diagonal < limits).all():

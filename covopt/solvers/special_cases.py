@@ -68,6 +68,7 @@ def direct_spectral(model: Model, part: Part) -> Direct | None:
 
 
 def _matrix(model: Model, values: Any) -> NDArray[Any]:
+    """Row-major, as the kernels take it; `Model.on_matrix` is column-major."""
     return np.broadcast_to(values, model.layout.width).reshape(model.side, -1)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covopt._utils.arrays import Matrix, Vector
 from covopt.terms.entrywise import Entrywise
@@ -50,6 +51,10 @@ class Model:
         """Whether a point's hints have an x and multipliers of this model's sizes."""
         sizes = [self.layout.width, *(part.map.size for part in self.parts)]
         return "x" in hints and sizes == list(map(len, (hints["x"], *hints["multipliers"])))
+
+    def on_matrix(self, values: Any) -> NDArray[Any]:
+        """The matrix's part of one value for each entry of x, or of one value for all."""
+        return self.matrix_of(np.broadcast_to(values, self.layout.width))
 
     def matrix_of(self, x: Vector) -> Matrix:
         return x[self.span].reshape((self.side, self.side), order="F")
